@@ -1,0 +1,1 @@
+"""Knows search, not Verus's command line: tactics, selection and shrinking."""

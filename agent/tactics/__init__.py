@@ -1,0 +1,1 @@
+"""Tactics propose steps. They never check or accept one."""

@@ -1,0 +1,1 @@
+"""The layer for task generation and training loops, above the models."""

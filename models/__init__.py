@@ -1,0 +1,1 @@
+"""The layer for learned guidance. It may import the agent; the agent never imports it."""

@@ -1,0 +1,1 @@
+"""Writes Verus proofs, and checks them with Verus."""

@@ -1,0 +1,1 @@
+"""Knows Verus, not search: syntax, crates, edits, runs, checkers and the gate."""

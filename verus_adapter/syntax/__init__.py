@@ -1,0 +1,1 @@
+"""Reads and prints Verus source."""
