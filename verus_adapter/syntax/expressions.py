@@ -81,9 +81,8 @@ class Parser(Cursor):
             return self.node(mark, "trigger", "", inner)
         if inner.kind in LOOPS and (spec := spec_attribute(attribute)):
             head = inner[0]
-            if spec.peek(1).op == "=>":
-                head = replace(head, text=spec.next().text)
-                spec.expect("=>")
+            if spec.peek(1).op == "=>" and head.kind == "each":
+                head = replace(head, kids=(*head.kids[:2], spec._iterator("=>")))
             specs = Node("specs", "attribute", spec.specs().kids, self.tokens[mark].start, attribute.end)
             return self.node(mark, inner.kind, inner.text, head, specs, inner[2])
         return self.node(mark, "attributed", words, inner)
@@ -204,12 +203,15 @@ class Parser(Cursor):
         return NONE
 
     def _each(self) -> Node:
-        mark, pattern, iterator = self.at, self.pattern(), ""
+        mark, pattern = self.at, self.pattern()
         self.expect("in")
-        if self.peek(1).op == ":":
-            iterator = self.next().text
-            self.at += 1
-        return self.node(mark, "each", iterator, pattern, self.expression(structs=False))
+        iterator = self._iterator(":") if self.peek(1).op == ":" else NONE
+        return self.node(mark, "each", "", pattern, self.expression(structs=False), iterator)
+
+    def _iterator(self, separator: str) -> Node:
+        mark, name = self.at, self.next().text
+        self.expect(separator)
+        return self.node(mark, "name", name)
 
     def _arms(self) -> list[Node]:
         arms = []
@@ -268,7 +270,11 @@ class Parser(Cursor):
             self.expect("by")
             head = Node("quantifier", "forall", (binders, triggers, premise))
             return self.node(mark, "assertforall", "", head, claim, self.block())
-        claim, prover, specs, body = self.enter("(").expression(), "", Node("specs"), NONE
+        inner = self.enter("(")
+        claims = inner.separated(inner.expression)
+        if len(claims) != 1:
+            raise inner.error("one claim")
+        claim, prover, specs, body = self._respan(mark + 1, claims[0]), "", Node("specs"), NONE
         if self.eat("by"):
             if self.sees("("):
                 prover, specs = spell(self.next().inner), self.specs()

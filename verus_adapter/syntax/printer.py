@@ -131,7 +131,7 @@ def _control(node: Node) -> str:
             head = f"{node.kind} {show(kids[0], Level.ASSIGN)}".rstrip()
             return f"{text + ': ' if text else ''}{head}{show(kids[1])} {show(kids[2])}"
         case "each":
-            return f"{show(kids[0])} in {text + ': ' if text else ''}{show(kids[1], Level.ASSIGN)}"
+            return f"{show(kids[0])} in {kids[2].text + ': ' if kids[2] else ''}{show(kids[1], Level.ASSIGN)}"
         case "specs":
             return "".join(" " + show(kid) for kid in kids)
         case "clause":

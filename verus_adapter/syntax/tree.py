@@ -28,9 +28,9 @@
 | let | `ghost`, `tracked` or nothing | pattern, type, value, else block |
 | while | label | condition, `specs`, body |
 | loop | label | `NONE`, `specs`, body |
-| for | label | `each` (text: iterator name; pattern, iterable), `specs`, body |
+| for | label | `each` (pattern, iterable, iterator's name), `specs`, body |
 | specs | `attribute` if inside `#[verus_spec]` | `clause`s: text is the keyword, kids the expressions |
-| assert | the prover, if any | claim, `specs`, block or `NONE` |
+| assert | the prover, if any | claim (spanning its parentheses), `specs`, block or `NONE` |
 | assertforall | | quantifier over the premise or `NONE`, conclusion, block |
 | jump | `return`, `break` or `continue`, with any label | value, if any |
 | macro, item, broadcast | as written | |

@@ -1,0 +1,1 @@
+"""Spec expressions as values: building, simplifying, typing and translating them."""

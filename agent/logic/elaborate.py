@@ -1,0 +1,155 @@
+"""Between text that Verus accepts and the normal form that tactics work in.
+
+The normal form has no cast that keeps a value, and one spelling for a sequence's length and elements. So
+`n` matches in `n as int`, and a tactic may put any integer in any place. Elaboration puts back the casts due.
+`final(x)` becomes `x`, and `old(x)` becomes one name, which an assignment to `x` leaves alone.
+"""
+
+from __future__ import annotations
+
+from ...verus_adapter.syntax.tree import Node, bound_names, names
+from ...verus_adapter.ty import INT, OPAQUE, Ty, parse_type
+from .env import BITWISE, LITERAL, Env
+from .simplify import simplify
+from .terms import EQUALS, old, rename_binders, value_of, view
+from .triggers import NoTrigger, with_triggers
+
+_DIRECT = ("Vec", "slice", "array")  # spec code may index and measure these without `@`
+_NOT_SPEC = ("assign", "jump", "try", "while", "loop", "for", "range", "attributed", "repeat")
+
+
+class _IllFormed(Exception):
+    pass
+
+
+def normalize(node: Node, env: Env) -> Node:
+    return simplify(_strip(node, env, keep_cast=False))
+
+
+def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
+    if node.kind in ("quantifier", "closure"):
+        env = env.inside(node[0])
+    is_call = node.kind in ("call", "method")
+    if node.kind == "call" and node[0].text in ("final", "old"):
+        return node[1] if node[0].text == "final" else old(node[1].text)
+    # Where the expected type is not known, the cast could not be put back.
+    unknown = (is_call and not env.prototype(node)) or node.kind in ("init", "tuple", "array", "closure", "let")
+    unknown |= node.kind == "index" and env.type_of(node[0]).element == OPAQUE
+    unknown |= node.is_("binary", *BITWISE) or node.kind == "arm" or (node.kind in ("block", "if") and keep_cast)
+    node = node.map(lambda kid: _strip(kid, env, keep_cast=unknown))
+    if node.kind == "cast" and not keep_cast:
+        source, wanted = env.type_of(node[0]), parse_type(node.text)
+        if wanted.contains(source) or (source == LITERAL and wanted.is_integer):
+            return node[0]
+    is_direct = node.kind == "index" or node.is_("method", "len")
+    if is_direct and node[0].kind == "view" and env.type_of(node[0][0]).name in _DIRECT:
+        return node.with_kids(node[0][0], *node.kids[1:])
+    return node
+
+
+def without_casts(node: Node) -> Node:
+    """Guesses that no cast changes a value."""
+    if node.kind == "cast":
+        return without_casts(node[0])
+    return node.map(without_casts) if node.is_("binary", "+", "-", "*", "/", "%", "<", "<=", ">", ">=", "==", "!=") else node
+
+
+def elaborate(node: Node, env: Env) -> Node | None:
+    """Text for Verus, or None if a name is out of scope or a quantifier can have no trigger."""
+    if any(name not in env.variables and not _is_global(name) for name in names(node)):
+        return None
+    try:
+        return with_triggers(_typed(rename_binders(node, set(env.variables)), env))
+    except (_IllFormed, NoTrigger):
+        return None
+
+
+def _is_global(name: str) -> bool:
+    return name[0].isupper() or "::" in name
+
+
+def _typed(node: Node, env: Env) -> Node:
+    if node.kind in _NOT_SPEC:
+        raise _IllFormed
+    if node.kind in ("quantifier", "closure"):
+        env = env.inside(node[0])
+    elif node.kind in ("if", "match", "block") and (bound := bound_names(node)):
+        env = env.bind({name: OPAQUE for name in bound if name not in env.variables})
+    node = node.map(lambda kid: kid if kid.kind in ("binders", "pattern") else _typed(kid, env))
+    match node.kind:
+        case "index" if (base := env.type_of(node[0])).element != OPAQUE:
+            sequence = node[0] if base.name in (*_DIRECT, "Seq") else view(node[0])
+            return node.with_kids(sequence, _coerce(node[1], INT, env))
+        case "view" if env.type_of(node[0]).name in ("Seq", "Set", "Map", "int"):
+            return node[0]
+        case "call" | "method" if found := env.prototype(node):
+            return _applied(node, found.parameters, env)
+        case "binary":
+            return _binary(node, env)
+        case "if" if node[2] and env.type_of(node).is_integer:
+            return _coerce_branches(node, env.type_of(node), env)
+    return node
+
+
+def _applied(node: Node, parameters: tuple[Ty, ...], env: Env) -> Node:
+    head, arguments = node[0], node.kids[1:]
+    if node.kind == "method":
+        receiver, parameters = parameters[0], parameters[1:]
+        is_direct = node.text == "len" and env.type_of(head).name in _DIRECT
+        if not is_direct and (receiver.name == "Seq" or node.text == "len"):
+            head = _coerce(head, Ty("Seq"), env)
+    if len(arguments) != len(parameters):
+        raise _IllFormed
+    return node.with_kids(head, *(_coerce(kid, ty, env) for kid, ty in zip(arguments, parameters, strict=True)))
+
+
+def _binary(node: Node, env: Env) -> Node:
+    left, right = env.type_of(node[0]), env.type_of(node[1])
+    if node.text in (*EQUALS, "!=") and OPAQUE not in (left, right):
+        if env.is_integer(node[0]) != env.is_integer(node[1]):
+            raise _IllFormed
+        if "Seq" in (left.name, right.name):
+            return node.map(lambda kid: _coerce(kid, Ty("Seq"), env))
+        if left.is_integer and node.text != "==" and left != right:
+            return Node("binary", "!=" if node.text == "!=" else "==", node.map(lambda k: _value(k, env)).kids)
+    if not (env.is_integer(node[0]) and env.is_integer(node[1])):
+        return node
+    node = node.map(lambda kid: _value(kid, env))
+    if node.text in ("/", "%") and left != right and right != LITERAL:
+        return node.map(lambda kid: _coerce(kid, INT, env, literals=kid is node[0]))
+    if node.text in BITWISE:
+        wanted = env.type_of(node)
+        if not wanted.is_integer or wanted.name in ("int", "nat"):
+            raise _IllFormed
+        return node.with_kids(_coerce(node[0], wanted, env), _coerce(node[1], wanted, env) if node.text in "&|^" else node[1])
+    return node
+
+
+def _value(node: Node, env: Env) -> Node:
+    return Node("unary", "*", (node,)) if env.exact_type(node).name in ("&", "&mut") else node
+
+
+def _coerce_branches(node: Node, wanted: Ty, env: Env) -> Node:
+    if node.kind == "if":
+        return node.with_kids(node[0], *(_coerce_branches(kid, wanted, env) for kid in node.kids[1:]))
+    if node.kind == "block" and len(node.kids) == 1:
+        return node.with_kids(_coerce_branches(node[0], wanted, env))
+    return _coerce(node, wanted, env, literals=wanted == INT)
+
+
+def _coerce(node: Node, wanted: Ty, env: Env, *, literals: bool = False) -> Node:
+    exact = env.exact_type(node)
+    found = exact.peeled
+    if wanted.name == "Seq" and found.name != "Seq" and found.element != OPAQUE:
+        return view(node)
+    if wanted.name == "&" and exact == found and found != OPAQUE:
+        return Node("unary", "&", (_coerce(node, wanted.peeled, env),))
+    if not wanted.is_integer or found == OPAQUE:
+        return node
+    if found == LITERAL and (value := value_of(node)) is not None:
+        if literals and node.kind == "literal":
+            return Node("literal", node.text + wanted.name)
+        return node if value >= 0 or wanted == INT else Node("cast", wanted.name, (node,))
+    if not found.is_integer:
+        raise _IllFormed
+    return _value(node, env) if found == wanted else Node("cast", wanted.name, (_value(node, env),))

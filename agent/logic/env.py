@@ -1,0 +1,158 @@
+"""The variables in scope at a point, and the type of any spec expression there."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ...verus_adapter.program import Program, Prototype
+from ...verus_adapter.syntax.tree import Node
+from ...verus_adapter.ty import BOOL, INT, NAT, OPAQUE, Ty, parse_type
+from .terms import value_of
+
+LITERAL = Ty("{integer}")
+_ELEMENT, _SELF = Ty("A"), Ty("Seq", (Ty("A"),))
+# Verus logs only the parts of vstd that a crate reaches, and a new proof reaches further.
+_SEQ_METHODS = {
+    "len": ((), NAT), "take": ((INT,), _SELF), "skip": ((INT,), _SELF), "subrange": ((INT, INT), _SELF),
+    "push": ((_ELEMENT,), _SELF), "update": ((INT, _ELEMENT), _SELF), "contains": ((_ELEMENT,), BOOL),
+    "drop_last": ((), _SELF), "drop_first": ((), _SELF), "last": ((), _ELEMENT), "first": ((), _ELEMENT),
+    "add": ((_SELF,), _SELF), "filter": ((OPAQUE,), _SELF), "reverse": ((), _SELF), "index": ((INT,), _ELEMENT),
+    "remove": ((INT,), _SELF), "insert": ((INT, _ELEMENT), _SELF), "no_duplicates": ((), BOOL),
+    "to_set": ((), Ty("Set", (_ELEMENT,))), "to_multiset": ((), Ty("Multiset", (_ELEMENT,))),
+}  # fmt: skip
+_VIEWS = {"HashMap": "Map", "HashMapWithView": "Map", "BTreeMap": "Map", "HashSet": "Set", "BTreeSet": "Set"}
+BITWISE = ("&", "|", "^", "<<", ">>")
+
+
+@dataclass(frozen=True)
+class Env:
+    program: Program
+    variables: Mapping[str, Ty]
+
+    def bind(self, variables: Mapping[str, Ty]) -> Env:
+        return replace(self, variables={**self.variables, **variables})
+
+    def inside(self, binders: Node) -> Env:
+        return self.bind({
+            name.text: parse_type(binder[1].text) if binder[1] and len(binder[0].kids) == 1 else OPAQUE
+            for binder in binders.kids
+            for name in binder[0].kids
+        })  # fmt: skip
+
+    def type_of(self, node: Node) -> Ty:
+        """Without references. `OPAQUE` where it is not known."""
+        return self.exact_type(node).peeled
+
+    def is_integer(self, node: Node) -> bool:
+        ty = self.type_of(node)
+        return ty.is_integer or ty == LITERAL
+
+    def exact_type(self, node: Node) -> Ty:
+        match node.kind:
+            case "name":
+                return self.variables.get(node.text) or self._constant(node.text)
+            case "literal":
+                return _literal_type(node)
+            case "cast":
+                return parse_type(node.text)
+            case "trigger":
+                return self.exact_type(node[0])
+            case "unary":
+                return self._unary(node)
+            case "binary":
+                return self._binary(node)
+            case "chain" | "is" | "matches":
+                return BOOL
+            case "quantifier":
+                return parse_type(node[0][0][1].text) if node.text == "choose" else BOOL
+            case "index":
+                base = self.type_of(node[0])
+                return base.args[-1] if base.name in ("Map", "IMap") and base.args else base.element
+            case "view":
+                return self._view(self.type_of(node[0]))
+            case "field":
+                return self.program.fields(self.type_of(node[0])).get(node.text, OPAQUE)
+            case "tuple":
+                return Ty("tuple", tuple(map(self.exact_type, node.kids)))
+            case "struct":
+                return parse_type(node.text)
+            case "block" if len(node.kids) == 1:
+                return self.exact_type(node[0])
+            case "if":
+                kinds = {self.type_of(kid) for kid in node.kids[1:]} - {LITERAL}
+                return kinds.pop() if len(kinds) == 1 else INT if all(ty.is_integer for ty in kinds) else OPAQUE
+            case "call" if node[0].text in ("old", "final"):
+                return self.exact_type(node[1])
+            case "call" | "method":
+                found = self.prototype(node)
+                return found.result if found else OPAQUE
+        return OPAQUE
+
+    def _constant(self, name: str) -> Ty:
+        owner, _, last = name.rpartition("::")
+        if Ty(owner).is_integer:
+            return Ty("u32" if last == "BITS" else owner)
+        found = self.program.prototype(last)
+        return found.result if found and not found.parameters and last.isupper() else OPAQUE
+
+    def _unary(self, node: Node) -> Ty:
+        inner = self.exact_type(node[0])
+        if node.text == "-":
+            return inner if inner == LITERAL else INT
+        if node.text == "*":
+            return inner.args[0] if inner.peeled != inner else inner
+        return Ty("&", (inner,)) if node.text.startswith("&") else inner
+
+    def _binary(self, node: Node) -> Ty:
+        if node.text not in ("+", "-", "*", "/", "%", *BITWISE):
+            return BOOL
+        left, right = self.type_of(node[0]), self.type_of(node[1])
+        if not (left.is_integer or left == LITERAL):
+            return left
+        if node.text in BITWISE:
+            return right if left == LITERAL or (left == INT and node.text in "&|^") else left
+        if node.text in "/%":
+            keeps = right in (left, LITERAL) and left.is_integer and (left.is_unsigned or node.text == "%")
+            return left if keeps else INT
+        return NAT if node.text != "-" and NAT in (left, right) and {left, right} <= {NAT, LITERAL} else INT
+
+    def _view(self, ty: Ty) -> Ty:
+        if ty.name in ("Ghost", "Tracked"):
+            return ty.args[0]
+        if ty.element != OPAQUE:
+            return Ty("Seq", (ty.element,))
+        if ty.name in _VIEWS:
+            return Ty(_VIEWS[ty.name], ty.args[: 2 if "Map" in ty.name else 1])
+        found = self.program.prototype("view", ty.name)
+        return found.given([ty]).result if found else OPAQUE
+
+    def prototype(self, node: Node) -> Prototype | None:
+        """The signature of a call's or method's callee, with a receiver as the first parameter."""
+        if node.kind == "call":
+            if node[0].kind != "name" or node[0].text in self.variables:
+                closure = self.type_of(node[0])
+                return Prototype(closure.args[:-1], closure.args[-1]) if closure.name == "spec_fn" else None
+            *owners, name = (part for part in node[0].text.split("::") if part.isidentifier())
+            found = self.program.prototype(name, owners[-1] if owners and owners[-1][0].isupper() else "")
+            arguments = node.kids[1:]
+        else:
+            receiver, arguments = self.type_of(node[0]), node.kids
+            if node.text == "len" and receiver.name != "Seq" and receiver.element != OPAQUE:
+                return Prototype((receiver,), Ty("usize"))
+            if node.text in _SEQ_METHODS and (receiver.name == "Seq" or receiver.element != OPAQUE):
+                parameters, result = _SEQ_METHODS[node.text]
+                return Prototype((_SELF, *parameters), result, ("A",)).given([Ty("Seq", (receiver.element,))])
+            if receiver.name == "{iterator}" and node.text == "index":
+                return Prototype((receiver,), INT)
+            found = self.program.prototype(node.text.partition("::")[0], receiver.name)
+        if found is None or len(found.parameters) != len(arguments):
+            return None
+        return found.given([self.type_of(argument) for argument in arguments]) if found.generics else found
+
+
+def _literal_type(node: Node) -> Ty:
+    if value_of(node) is not None:
+        suffix = next((node.text[at:] for at in range(len(node.text)) if Ty(node.text[at:]).is_integer), "")
+        return Ty(suffix) if suffix else LITERAL
+    return BOOL if node.text in ("true", "false") else Ty({"'": "char", "b": "u8"}.get(node.text[0], "?"))

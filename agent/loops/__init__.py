@@ -1,0 +1,1 @@
+"""What a function's text says about each of its loops."""

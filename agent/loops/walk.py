@@ -1,0 +1,223 @@
+"""Walks a function from the top, carrying facts forward and goals back, and asks the tactics at each loop."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ...verus_adapter.crate import Target
+from ...verus_adapter.diagnostics import Kind
+from ...verus_adapter.steps import Anchor, Step
+from ...verus_adapter.syntax.tree import LOOPS, Node, bound_names, clauses
+from ...verus_adapter.ty import OPAQUE
+from ..logic.definitions import Definitions
+from ..logic.elaborate import normalize
+from ..logic.env import Env
+from ..logic.simplify import simplify
+from ..logic.terms import UNKNOWN, both, implies, length, negate, old, op, root, substitute, var, view
+from ..logic.translate import promises
+from ..tactics.schedule import invariants
+from .execution import Executor, Path
+from .facts import CERTAIN, Facts
+from .ghosts import Ghosts
+from .placement import Placement
+from .shape import Shape
+from .site import Guess, Site
+
+_WORTH_CARRYING = 0.4
+
+
+@dataclass(frozen=True)
+class _Point:
+    env: Env
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class _Ahead:
+    """The code that follows a point, up to the end of the function or of the innermost loop's body."""
+
+    statements: tuple[Node, ...] = ()
+    loop: Site | None = None
+    invariants: tuple[Node, ...] = ()
+
+
+class Walk:
+    def __init__(self, target: Target, definitions: Definitions) -> None:
+        self._target, self._definitions = target, definitions
+        self._executor = Executor(definitions, definitions.program.locals(target))
+        self._guesses: dict[Step, Guess] = {}
+        self._refuted: Mapping[Step, Kind] = {}
+        self._ghosts = Ghosts(target)
+        self._steps: list[Step] = []
+        self._post: list[Node] = []
+        self._result = var(target.function.signature.result[0].text or "result")
+
+    def propose(self, refuted: Mapping[Step, Kind]) -> list[Step]:
+        """Candidates for every loop. What an earlier attempt refuted is material for stronger ones."""
+        self._refuted, self._steps = refuted, []
+        self._visit(self._target.function.body, self._start(), _Ahead())
+        return list(dict.fromkeys(self._steps))
+
+    def _start(self) -> _Point:
+        target, env = self._target, self._definitions.env(self._target)
+        borrowed = [name for name in target.function.parameter_names if old(name).text in env.variables]
+        current = {old(name): var(name) for name in borrowed}
+        given = [normalize(claim, env) for claim in self._definitions.contract(target, "requires")]
+        given = [claim.replace(current) for claim in given]
+        facts = Facts().knowing(given).knowing(c for name in borrowed for c in _unchanged(var(name), old(name), env))
+        with_result = env.bind({self._result.text: self._definitions.program.result(target)})
+        self._post = [normalize(claim, with_result) for claim in self._definitions.contract(target, "ensures")]
+        returned = self._definitions.contract(target, "returns")
+        self._post += (op(self._result, "==", normalize(value, env)) for value in returned)
+        entry = {var(name): old(name) for name in borrowed}
+        for binder, name in zip(target.function.signature.parameters, target.function.parameter_names, strict=True):
+            if binder[0].text.startswith("mut ") or name in self._ghosts.shadowed:
+                # A postcondition means the parameter's first value, which the body can lose sight of.
+                copy, env = self._ghosts.snapshot(var(name), Anchor(target.function.body.start, 0), env, whole=True)
+                entry[var(name)] = copy
+                self._post = [substitute(claim, {var(name): copy}) for claim in self._post]
+                facts = facts.knowing([op(var(name), "==", copy)])
+        return _Point(env, facts.adding((claim.replace(entry), 0.6) for claim in given))
+
+    def _visit(self, node: Node, point: _Point, ahead: _Ahead, gap: Anchor | None = None) -> _Point:
+        """`gap` is just before the statement that holds the node."""
+        if not any(part.kind in LOOPS for part in node.walk()):
+            return self._straight(node, point)
+        if node.kind == "block":
+            inside = point
+            for index, statement in enumerate(node.kids):
+                rest = replace(ahead, statements=(*node.kids[index + 1 :], *ahead.statements))
+                inside = self._visit(statement, inside, rest, Anchor(node.start, index))
+            return _Point(point.env, inside.facts.forgetting(inside.env.variables.keys() - point.env.variables))
+        if node.kind in LOOPS and gap:
+            return self._loop(node, point, ahead, gap)
+        if node.kind in ("if", "match"):
+            start = Path(point.env)
+            if node.kind == "if":
+                ways = list(zip(self._executor.branches(node[0], start), node.kids[1:], strict=True))
+            else:
+                ways = self._executor.arms(node, start)
+            facts = Facts()
+            for path, body in ways:
+                end = self._visit(body, _Point(path.env, point.facts.after(path)), ahead, gap)
+                facts = facts.joined(end.facts.forgetting(path.declared))
+            return _Point(point.env, facts)
+        inner = point
+        if node.kind == "closure":
+            inner, ahead = _Point(point.env.inside(node[0]), Facts()), _Ahead()
+        for kid in node.kids:
+            inner = self._visit(kid, inner, ahead, gap) if any(p.kind in LOOPS for p in kid.walk()) else inner
+        if node.kind == "let":
+            path = self._executor.declare(node[0], UNKNOWN, Path(inner.env), node[1])
+            return _Point(path.env, inner.facts.after(path))
+        return point if node.kind == "closure" else inner
+
+    def _straight(self, node: Node, point: _Point) -> _Point:
+        paths = [path for path in self._executor.run([node] if node else [], Path(point.env)) if not path.jump]
+        facts = Facts()
+        for path in paths:
+            facts = facts.joined(point.facts.after(path))
+        if len(paths) > 1:  # a condition that only some ways through have met is not worth a candidate
+            shared = set.intersection(*(set(path.conditions) for path in paths)) | set(point.facts.priors)
+            tested = {condition for path in paths for condition in path.conditions} - shared
+            facts = Facts({claim: prior for claim, prior in facts.priors.items() if claim not in tested})
+        env = paths[0].env if paths else point.env
+        inner = node[0] if node.kind == "statement" else node
+        if inner.kind == "assert":
+            facts = facts.knowing([normalize(inner[0], env)])
+        call = inner[2] if inner.kind == "let" else inner[1] if inner.is_("assign", "=") else inner
+        if call.kind in ("call", "method"):
+            held = bound_names(inner[0]) if inner.kind == "let" else []
+            result = var(held[0]) if len(held) == 1 else inner[0] if inner.kind == "assign" else UNKNOWN
+            facts = facts.knowing(promises(call, result, point.env, self._definitions))
+        self._ghosts.note(inner, env)
+        return _Point(env, facts)
+
+    def _loop(self, node: Node, point: _Point, ahead: _Ahead, gap: Anchor) -> _Point:
+        shape = Shape.of(node, point.env, self._executor)
+        snapshots: dict[str, Node] = {}
+        env = shape.env
+
+        def snapshot(place: Node) -> Node:
+            nonlocal env
+            origin = old(root(place).text)
+            if op(view(place), "==", view(place).replace({root(place): origin})) in point.facts.priors:
+                return place.replace({root(place): origin})
+            name, env = self._ghosts.snapshot(place, gap, env)
+            snapshots[name.text] = place
+            return name
+
+        returns = [path for path in shape.exits if path.jump == "return"]
+        early = [*self._claims(shape.paths), *(goal for path in returns for goal in self._at_exit(path))]
+        refuted = [
+            (self._guesses[step], kind)
+            for step, kind in self._refuted.items()
+            if step.anchor == Anchor(node.start) and step in self._guesses
+        ]
+        site = Site(shape, point.facts, self._goals(point.env, ahead), early, ahead.loop, self._definitions, snapshot, refuted)
+        guesses = invariants(site)
+        placement = Placement(self._target, site, env, self._ghosts, gap)
+        placed = placement.invariants(guesses)
+        self._guesses.update(placed)
+        kept = dict(placed.values())
+        existing = [normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")]
+        inside = Facts().adding(item for item in kept.items() if item[1] >= _WORTH_CARRYING).knowing(existing)
+        self._steps += [*placed, *placement.others([*kept, *existing])]
+        if any(part.kind in LOOPS for part in node[2].walk()):
+            start = _Point(shape.entry.env.bind(env.variables), inside.knowing(shape.guard).after(shape.entry))
+            own = (claim for claim in inside if shape.varies(claim) and inside.priors[claim] >= 0.6)
+            self._visit(node[2], start, _Ahead((), site, tuple(own)))
+        local = shape.env.variables.keys() - point.env.variables
+        after = point.env.bind({name: ty for name, ty in env.variables.items() if name not in local})
+        return _Point(after, _leaving(site, inside).forgetting(local))
+
+    def _goals(self, env: Env, ahead: _Ahead) -> list[Node]:
+        paths = replace(self._executor, skips_loops=True).run(ahead.statements, Path(env))
+        goals = self._claims(paths)
+        for path in paths:
+            if path.jump == "return" or ahead.loop is None:
+                goals += self._at_exit(path)
+            elif ahead.loop.shape.continues(path):
+                if counter := ahead.loop.shape.iteration:
+                    path = path.setting(counter.term, op(counter.term, "+", Node("literal", "1")))
+                goals += (path.read(claim) for claim in ahead.invariants)
+        return list(dict.fromkeys([*goals, *(ahead.loop.goals if ahead.loop else ())]))
+
+    def _at_exit(self, path: Path) -> list[Node]:
+        result = path.result or UNKNOWN
+        ending = replace(path, values={**{p: path.values[p] for p in path.changed}, self._result: result})
+        claims = [ending.read(claim) for claim in self._post]
+        return claims + [implies(both(path.conditions), claim) for claim in claims if len(path.conditions) == 1]
+
+    @staticmethod
+    def _claims(paths: Sequence[Path]) -> list[Node]:
+        return list(dict.fromkeys(claim[-1] for path in paths for claim in path.claims))
+
+
+def _unchanged(now: Node, then: Node, env: Env, depth: int = 2) -> list[Node]:
+    ty = env.type_of(now)
+    if ty.element != OPAQUE:
+        return [op(length(now), "==", length(then)), op(view(now), "==", view(then))]
+    deref = [Node("unary", "*", (side,)) if side.kind == "name" else side for side in (now, then)]
+    parts = env.program.fields(ty) if depth else {}
+    fields = ((Node("field", name, (now,)), Node("field", name, (then,))) for name in parts)
+    return [op(deref[0], "==", deref[1]), *(c for pair in fields for c in _unchanged(*pair, env, depth - 1))]
+
+
+def _leaving(site: Site, inside: Facts) -> Facts:
+    """What a later loop may want to know of this one."""
+    shape = site.shape
+    facts = Facts({claim: prior for claim, prior in site.facts.priors.items() if not shape.varies(claim)})
+    ends = {counter.term: counter.stop for counter in site.counters if counter.stop and site.is_fixed(counter.stop)}
+    for claim, prior in inside.priors.items():
+        if shape.varies(claim):
+            # A fact that merely held before a loop that writes to its subject is probably out of date.
+            prior *= 0.6 if claim in site.facts.priors and claim.kind == "quantifier" else 0.95
+            facts = facts.adding([(simplify(substitute(claim, ends)), prior)])
+            if shape.breaks or len(shape.guard) > 1:
+                facts = facts.adding([(claim, prior)])
+    if not shape.breaks:
+        facts = facts.adding([(negate(both(shape.guard)), 0.5)])
+        facts = facts.adding((op(term, "==", end), CERTAIN) for term, end in ends.items() if len(shape.guard) == 1)
+    return facts

@@ -1,0 +1,46 @@
+"""What proving a crate came to, and the events on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from ..verus_adapter.crate import Crate, Target
+from ..verus_adapter.diagnostics import Diagnostic
+from ..verus_adapter.gate import Accepted
+
+
+@dataclass(frozen=True)
+class Progress:
+    function: str  # empty for the crate as a whole
+    doing: str  # empty once it is done
+
+
+class Status(Enum):
+    PROVED = "proved"
+    FAILED = "no proof found"
+    TIMED_OUT = "no proof found in time"
+    SKIPPED = "not attempted"
+
+
+@dataclass(frozen=True)
+class FunctionReport:
+    target: Target
+    status: Status
+    left: Sequence[Diagnostic] = ()  # spans are those of the original text
+    given: Sequence[str] = ()
+    trusted: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CrateReport:
+    crate: Crate
+    functions: Sequence[FunctionReport] = ()  # those that did not verify as they stood
+    elsewhere: Sequence[Diagnostic] = ()
+    accepted: Accepted | None = None
+
+    @property
+    def verifies(self) -> bool:
+        """Whether Verus has verified the exact text, with any accepted proofs in it."""
+        return self.accepted.exact if self.accepted else not self.functions and not self.elsewhere

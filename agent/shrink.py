@@ -1,0 +1,54 @@
+"""Removes steps from a proof until none can go."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..verus_adapter.checker import Board
+from ..verus_adapter.steps import Role, Step
+from .selection import houdini
+
+
+class Shrinker:
+    """`history` ends with the best proof so far, so that stopping at any moment loses nothing."""
+
+    def __init__(self, order: Sequence[Step], proof: frozenset[Step]) -> None:
+        self._order = order
+        self.history = [proof]
+
+    @property
+    def best(self) -> frozenset[Step]:
+        return self.history[-1]
+
+    async def run(self, board: Board) -> None:
+        await self._attempt(board, self.best)
+        needed: set[Step] = set()
+        while left := [step for step in self._removable() if step not in needed]:
+            if await self._attempt(board, self.best - {left[0]}):
+                continue
+            # A step may be needed only by steps that are not needed themselves.
+            rest = await houdini(board, self.best - {left[0]}, {})
+            if len(rest) == len(self.best) - 1 or not await self._attempt(board, rest):
+                needed.add(left[0])
+
+    def _removable(self) -> list[Step]:
+        """The least likely first, and of equals the last written."""
+        steps = [step for step in reversed(self._order) if step in self.best and step.role is not Role.DECREASES]
+        return sorted(steps, key=lambda step: step.prior)
+
+    async def _attempt(self, board: Board, steps: frozenset[Step]) -> bool:
+        """Adopts the steps, or the part of them that carries the proof, if they are a proof."""
+        support = await board.support(steps)
+        if support is None:
+            return False
+        if support != steps:
+            # A statement can help just by mentioning a term, which no unsat core shows.
+            hinted = support | {step for step in steps if step.role is Role.STATEMENT}
+            for smaller in dict.fromkeys([support, hinted]):
+                if smaller != steps and await self._attempt(board, smaller):
+                    return True
+            if await board.refute(steps):
+                return False
+        if steps != self.best:
+            self.history.append(steps)
+        return True

@@ -1,0 +1,34 @@
+"""The tactics that guess loop invariants, in the order in which their clauses are written."""
+
+from collections.abc import Callable, Iterable
+
+from ...verus_adapter.syntax.tree import Node
+from ..logic.simplify import simplify
+from ..logic.terms import FALSE, conjuncts
+from ..loops.site import Guess, Site
+from .accumulators import accumulators
+from .bounds import bounds
+from .context import context
+from .exits import exits
+from .mutation import mutations
+from .sequences import sequences
+from .strengthen import strengthened
+
+LoopTactic = Callable[[Site], Iterable[Guess]]
+"""Guesses claims in normal form, each with a prior in (0, 1).
+
+A wrong guess costs one check and nothing else. Those from 0.7 up are tried on their own first.
+"""
+
+SCHEDULE: tuple[LoopTactic, ...] = (bounds, context, mutations, accumulators, sequences, exits, strengthened)
+
+
+def invariants(site: Site) -> dict[Node, tuple[float, str]]:
+    """Each claim with its best prior, and the tactic that gave it."""
+    found: dict[Node, tuple[float, str]] = {}
+    for tactic in SCHEDULE:
+        for guess, prior in tactic(site):
+            for claim in conjuncts(simplify(guess)):
+                if claim != FALSE and prior > found.get(claim, (0,))[0]:
+                    found[claim] = prior, tactic.__name__
+    return found

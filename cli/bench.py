@@ -1,0 +1,135 @@
+"""`verus-agent bench`."""
+
+from __future__ import annotations
+
+import hashlib
+import random
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import trio
+
+from ..agent.prover import Settings, prove_crate
+from ..agent.report import CrateReport, Progress
+from ..verus_adapter.budget import Jobs
+from ..verus_adapter.crate import Crate, absolute, standalone
+from ..verus_adapter.errors import ToolError
+from ..verus_adapter.locate import Located, locate
+from ..verus_adapter.runner import Runner
+from ..verus_adapter.survey import CompileError
+from ..verus_adapter.toolchain import Verus, find_verus
+from .bench_record import Conditions, TaskResult, resume
+from .messages import say
+from .patches import lines_added
+from .progress import live_progress
+from .runtime import VERIFIED
+
+
+async def run(
+    folder: Path,
+    out: Path | None,
+    sample: int | None,
+    timeout: float | None,
+    seed: int,
+    checker: str,
+    verus: str | None,
+    jobs: int,
+    flags: Sequence[str],
+) -> int:
+    folder, out = absolute(folder), absolute(out) if out else None
+    if not folder.is_dir():
+        raise ToolError(f"{folder} is not a folder")
+    if out and (folder.is_relative_to(out / "proofs") or out == folder):
+        raise ToolError("--out would write over the tasks; choose another folder")
+    tasks = {found.root.relative_to(folder).as_posix(): found for found in await _tasks(folder, out)}
+    if not tasks:
+        raise ToolError(f"{folder} holds no .rs file")
+    names = sorted(random.Random(seed).sample(sorted(tasks), min(sample, len(tasks))) if sample else tasks)
+    toolchain, settings = find_verus(verus), Settings((), timeout, seed, checker)
+    record = resume(out, Conditions(await toolchain.version(), checker, timeout, seed, tuple(flags)))
+    digests = {name: _digest(tasks[name]) for name in names}
+    pending = [name for name in names if name not in record.tasks or record.tasks[name].digest != digests[name]]
+
+    async def work() -> None:
+        while pending:
+            name = pending.pop(0)
+            result, report = await _attempt(toolchain, tasks[name], settings, flags, digests[name])
+            record.tasks[name] = result
+            if out:
+                _keep(report, folder, out / "proofs")
+                record.save(out)
+            done = sum(name in record.tasks for name in names)
+            emit(Progress("", f"[{done}/{len(names)}] {name}: {result.outcome} in {result.seconds:.1f} s"))
+
+    with live_progress() as emit:
+        async with trio.open_nursery() as nursery:
+            for _ in range(jobs):
+                nursery.start_soon(work)
+    say(_table({name: record.tasks[name] for name in names}))
+    return VERIFIED
+
+
+async def _tasks(folder: Path, out: Path | None) -> list[Located]:
+    """A folder with a manifest or a crate root is one crate. Any other file is a crate of its own."""
+    if any((folder / name).is_file() for name in ("Cargo.toml", "lib.rs", "main.rs")):
+        return await locate(folder)
+    found = []
+    for path in sorted(folder.iterdir()):
+        if path.is_dir() and path != out and not path.name.startswith("."):
+            found += await _tasks(path, out)
+        elif path.suffix == ".rs":
+            found.append(Located(path))
+    return found
+
+
+def _digest(task: Located) -> str:
+    sources = Crate.load(task.root, standalone(task.root, ())).sources.values()
+    return hashlib.sha256(b"\0".join(source.text for source in sources)).hexdigest()[:16]
+
+
+async def _attempt(
+    verus: Verus, task: Located, settings: Settings, flags: Sequence[str], digest: str
+) -> tuple[TaskResult, CrateReport | None]:
+    started = trio.current_time()
+    try:
+        runner = Runner(verus, await task.open(verus, flags), Jobs(1))
+        report = await prove_crate(runner, settings)
+    except (ToolError, CompileError) as error:
+        return TaskResult("error", round(trio.current_time() - started, 2), digest=digest, detail=str(error)), None
+    outcome = "unsolved" if not report.verifies else "solved" if report.accepted else "already verifies"
+    left = "; ".join(f"{f.target.name}: {error.message}" for f in report.functions for error in f.left[:1])
+    seconds, meter = round(trio.current_time() - started, 2), runner.meter
+    return TaskResult(outcome, seconds, meter.verus_runs, meter.checks, lines_added(report), digest, left), report
+
+
+def _keep(report: CrateReport | None, folder: Path, proofs: Path) -> None:
+    if report and report.accepted and report.verifies:
+        for path, source in report.crate.sources.items():
+            if path.is_relative_to(folder):
+                copy = proofs / path.relative_to(folder)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(report.accepted.texts.get(path, source.text))
+
+
+def _table(results: Mapping[str, TaskResult]) -> str:
+    groups: dict[str, list[TaskResult]] = defaultdict(list)
+    for name, result in results.items():
+        groups[name.partition("/")[0] if "/" in name else "."].append(result)
+    if len(groups) > 1:
+        groups["total"] = list(results.values())
+    rows = [["folder", "solved", "seconds", "Verus runs", "checks", "proof lines", "all seconds"]]
+    for group, tasks in groups.items():
+        solved = [task for task in tasks if task.outcome == "solved"]
+        costs = ([task.seconds, task.verus_runs, task.checks, task.proof_lines] for task in solved)
+        medians = [f"{statistics.median(column):.1f}".removesuffix(".0") for column in zip(*costs, strict=True)]
+        share = f"{len(solved)}/{len(tasks)} ({len(solved) / len(tasks):.0%})"
+        rows.append([group, share, *(medians or ["-"] * 4), f"{sum(task.seconds for task in tasks):.0f}"])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    lines.append("The middle four columns are medians over the solved tasks.")
+    for outcome in ("already verifies", "error"):
+        if count := sum(result.outcome == outcome for result in results.values()):
+            lines.append(f"Counted as unsolved, with the outcome `{outcome}`: {count}.")
+    return "\n".join(lines)

@@ -1,0 +1,116 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+_PATH = click.Path(path_type=Path)
+
+
+class _WithVerusFlags(click.Command):
+    """Passes whatever follows `--` to the command as `flags`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["flags"] = tuple(args[split + 1 :])
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- VERUS FLAGS]"]
+
+
+def _options(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+_verus_options = _options(
+    click.option("--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]"),
+    click.option(
+        "--jobs",
+        "-j",
+        type=click.IntRange(min=1),
+        default=lambda: os.cpu_count() or 1,
+        metavar="N",
+        help="How many Verus runs and solvers at once.  [default: one for each core]",
+    ),
+)
+_search_options = _options(
+    click.option(
+        "--timeout",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="SECONDS",
+        help="For each function.  [default: 30, or ten of the crate's front-end passes if that is longer]",
+    ),
+    click.option("--seed", type=int, default=0, metavar="N", help="Varies the search. The same seed repeats it."),
+    click.option(
+        "--checker",
+        type=click.Choice(["switchboard", "plain"]),
+        default="switchboard",
+        show_default=True,
+        help="How candidates are tried: replayed in Z3, or with a Verus run each.",
+    ),
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="verus-agent")
+def main() -> None:
+    """Writes Verus proofs, and checks them with Verus.
+
+    Exit status: 0 when everything verifies, 1 when obligations remain, 2 for a tool or usage error.
+    """
+
+
+@main.command(cls=_WithVerusFlags)
+@click.argument("path", type=_PATH)
+@click.option("--function", "functions", multiple=True, metavar="NAME", help="Search only here. Repeatable.")
+@click.option("--diff", is_flag=True, help="Print the proofs as a patch, and write nothing.")
+@click.option("--check", is_flag=True, help="Say what could be proved, and write nothing.")
+@_search_options
+@_verus_options
+def prove(**arguments: Any) -> None:  # noqa: ANN401 - click's own values
+    """Fill in the missing proofs of a file, a crate or a workspace."""
+    if arguments["diff"] and arguments["check"]:
+        raise click.UsageError("give --diff or --check, not both")
+    from .prove import run
+    from .runtime import finish
+
+    finish(run, arguments)
+
+
+@main.command(cls=_WithVerusFlags)
+@click.argument("before", type=_PATH)
+@click.argument("after", type=_PATH)
+@_verus_options
+def audit(**arguments: Any) -> None:  # noqa: ANN401
+    """Check that AFTER is BEFORE plus honest proof text, and that it verifies."""
+    from .audit import run
+    from .runtime import finish
+
+    finish(run, arguments)
+
+
+@main.command(cls=_WithVerusFlags)
+@click.argument("folder", type=_PATH)
+@click.option("--out", type=_PATH, help="Keep the proofs and a JSON record here, and resume from it.")
+@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Try N tasks, drawn with --seed.")
+@_search_options
+@_verus_options
+def bench(**arguments: Any) -> None:  # noqa: ANN401
+    """Try every task in FOLDER on a copy, and report what was solved and at what cost."""
+    from .bench import run
+    from .runtime import finish
+
+    finish(run, arguments)

@@ -1,0 +1,30 @@
+"""Accepted proofs as a patch that `git apply` takes."""
+
+import difflib
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..agent.report import CrateReport
+
+
+def _lines(text: bytes) -> list[bytes]:
+    return io.BytesIO(text).readlines()
+
+
+def _diffs(report: CrateReport) -> Iterator[bytes]:
+    for path, text in report.accepted.texts.items() if report.accepted else ():
+        name = os.fsencode(os.path.relpath(path.resolve(), Path.cwd()))
+        tab = b"\t" * (b" " in name)
+        old, new = _lines(report.crate.sources[path].text), _lines(text)
+        yield from difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name + tab, b"b/" + name + tab)
+
+
+def patch(report: CrateReport) -> bytes:
+    return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in _diffs(report))
+
+
+def lines_added(report: CrateReport) -> int:
+    texts = report.accepted.texts.items() if report.accepted else ()
+    return sum(text.count(b"\n") - report.crate.sources[path].text.count(b"\n") for path, text in texts)

@@ -1,0 +1,145 @@
+"""Asks cargo which crates Verus verifies, and how it would call Verus on each."""
+
+from __future__ import annotations
+
+import graphlib
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from . import shims
+from .crate import Invocation, option
+from .errors import ToolError
+from .process import execute
+from .toolchain import Verus, mismatch
+
+
+class _Verus(msgspec.Struct):
+    verify: bool = False
+
+
+class _Settings(msgspec.Struct):
+    verus: _Verus = msgspec.field(default_factory=_Verus)
+
+
+class _Target(msgspec.Struct):
+    name: str
+    kind: list[str]
+    src_path: str
+    required_features: list[str] = msgspec.field(default=[], name="required-features")
+
+
+class _Dependency(msgspec.Struct):
+    name: str
+    kind: str | None = None
+
+
+class _Package(msgspec.Struct):
+    name: str
+    manifest_path: str
+    targets: list[_Target]
+    dependencies: list[_Dependency]
+    metadata: _Settings | None = None
+
+
+class _Metadata(msgspec.Struct):
+    packages: list[_Package]
+    workspace_root: str
+
+
+class _Record(msgspec.Struct):
+    arguments: list[str]
+    cwd: str
+    env: dict[str, str]
+
+
+@dataclass(frozen=True)
+class CargoTarget:
+    manifest: Path
+    root: Path
+    selection: tuple[str, ...]
+
+
+def _cargo() -> str:
+    return os.environ.get("CARGO", "cargo")
+
+
+async def verified_targets(manifest: Path) -> list[CargoTarget]:
+    """The libraries and binaries of a package or a whole workspace, each after those that it depends on."""
+    command = [_cargo(), "metadata", "--no-deps", "--format-version=1", f"--manifest-path={manifest}"]
+    finished = await execute(command, cwd=manifest.parent)
+    if finished.status:
+        raise ToolError(f"cargo cannot read {manifest}:\n{finished.stderr.strip()}")
+    try:
+        metadata = msgspec.json.decode(finished.stdout, type=_Metadata)
+    except msgspec.ValidationError as error:
+        raise ToolError(f"{manifest} has bad Verus settings: {error}") from None
+    whole = manifest.parent.samefile(metadata.workspace_root)
+    packages = {
+        package.name: package
+        for package in metadata.packages
+        if package.metadata and package.metadata.verus.verify
+        if whole or manifest.samefile(package.manifest_path)
+    }
+    uses = {name: [d.name for d in package.dependencies if d.kind != "dev"] for name, package in packages.items()}
+    order = [packages[name] for name in graphlib.TopologicalSorter(uses).static_order() if name in packages]
+    return [target for package in order for target in _targets(package)]
+
+
+def _targets(package: _Package) -> Iterator[CargoTarget]:
+    for target in sorted(package.targets, key=lambda target: "bin" in target.kind):
+        is_library = any(kind.endswith("lib") for kind in target.kind)
+        if is_library or ("bin" in target.kind and not target.required_features):
+            selection = ("--lib",) if is_library else ("--bin", target.name)
+            yield CargoTarget(Path(package.manifest_path), Path(target.src_path), ("-p", package.name, *selection))
+
+
+async def record(verus: Verus, target: CargoTarget, flags: Sequence[str]) -> Invocation:
+    """Builds the target's dependencies, and stops short of the target itself."""
+    if not verus.cargo_verus.exists():
+        raise ToolError(f"{verus.cargo_verus} is missing. It ships with Verus, and cargo crates need it")
+    with tempfile.TemporaryDirectory(prefix="verus-agent-") as folder:
+        recording = Path(folder, "record.json")
+        env = os.environ | {
+            "CARGO": str(shims.install("recorder", Path(folder))),
+            "VERUS_AGENT_CARGO": _cargo(),
+            "VERUS_AGENT_ROOT": str(target.root.resolve()),
+            "VERUS_AGENT_RECORD": str(recording),
+        }
+        # Cargo calls no wrapper for a crate that it holds to be fresh, and a changed flag makes it stale.
+        stale = ("--", f"--cfg=verus_agent_{secrets.token_hex(8)}")
+        command = [str(verus.cargo_verus), "focus", "--fwd-verus-args-to=roots"]
+        command += [f"--manifest-path={target.manifest}", *target.selection]
+        finished = await execute([*command, *stale], cwd=target.manifest.parent, env=env)
+        if not recording.exists():
+            raise await mismatch(verus, finished.stderr) or ToolError(
+                f"cargo cannot build what {target.root} depends on:\n{finished.stderr.strip()}"
+            )
+        recorded = msgspec.json.decode(recording.read_bytes(), type=_Record)
+    return _replayable(recorded, target.root, flags)
+
+
+def _replayable(recorded: _Record, root: Path, flags: Sequence[str]) -> Invocation:
+    """Drops the root file, and whatever ties the call to cargo's own output and job server."""
+    arguments, rest = [], iter(recorded.arguments)
+    for argument in rest:
+        if argument in ("--out-dir", "-C"):
+            value = next(rest)
+            arguments += [argument, value] * (argument == "-C" and not value.startswith("incremental"))
+        elif not (argument.startswith(("--error-format", "--json")) or _names(recorded, argument, root)):
+            arguments.append(argument)
+    env = {
+        key: value.partition("__VERUS_DRIVER_ARGS_SEP__--cfg=verus_agent_")[0]
+        for key, value in recorded.env.items()
+        if key != "CARGO_MAKEFLAGS" and not key.startswith("VERUS_AGENT_")
+    }
+    return Invocation(option(arguments, "--crate-name") or "", (*arguments, *flags), Path(recorded.cwd), env)
+
+
+def _names(recorded: _Record, argument: str, root: Path) -> bool:
+    return argument.endswith(".rs") and Path(recorded.cwd, argument).resolve() == root.resolve()

@@ -1,0 +1,55 @@
+"""The protocol through which a search asks about candidate steps. Its answers are advice: only the gate accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from .budget import Clock
+from .crate import Target
+from .diagnostics import Kind
+from .steps import Step, without
+
+
+class Board(Protocol):
+    """One function and its candidates. `on` is the steps inserted, with one measure wherever one is due.
+
+    A step may bring obligations of its own, such as an invariant's being kept. All others are the program's.
+    """
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """The candidates, less any already known not to compile."""
+
+    async def refute(self, on: Collection[Step]) -> dict[Step, Kind]:
+        """Steps that fail their own obligations, even with the others assumed. Empty only if none does."""
+
+    async def obligations(self, on: Collection[Step], kinds: Collection[Kind]) -> int:
+        """How many of the program's obligations of these kinds fail, with every step assumed."""
+
+    async def support(self, on: Collection[Step]) -> frozenset[Step] | None:
+        """The steps that seem to carry the proof, or None if it fails.
+
+        An answer equal to `on` means that every obligation holds. A smaller one is a guess, to be asked about.
+        """
+
+
+class Checker(Protocol):
+    def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AbstractAsyncContextManager[Board]: ...
+
+
+async def first_culprit(steps: Sequence[Step], compiles: Callable[[list[Step]], Awaitable[bool]]) -> Step:
+    """Bisects steps that together do not compile, for an error that points at none of them."""
+    good, bad = 0, len(steps)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        if await compiles(without(steps, set(steps[middle:]))):
+            good = middle
+        else:
+            bad = middle
+    return steps[good]
+
+
+class Unsupported(Exception):
+    """This checker cannot handle the function, though the plain one may."""

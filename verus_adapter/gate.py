@@ -1,0 +1,109 @@
+"""The only place where a proof is accepted: the guard, then plain Verus on the exact text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .crate import Crate, Target
+from .diagnostics import Diagnostic
+from .edits import Edit, Patch
+from .guard.alignment import check_text
+from .guard.meaning import check_meaning
+from .program import Program
+from .runner import Outcome, Run, Runner
+from .survey import stubs
+from .syntax.source import Source, Span
+
+
+@dataclass(frozen=True)
+class Reliance:
+    """What a proved function rests on without proof."""
+
+    given: tuple[str, ...]  # callees that still fail
+    trusted: tuple[str, ...]  # axioms and admitted lemmas that the new text calls
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """Only this module makes one, and only its texts are ever written."""
+
+    texts: Mapping[Path, bytes]
+    exact: bool  # nothing was stubbed: the whole crate verifies
+    reliances: Mapping[str, Reliance]
+    trusted: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """Spans are those of the new text, without stubs."""
+
+    run: Run
+    errors: Sequence[Diagnostic]
+
+
+async def gate(
+    runner: Runner,
+    before: Program,
+    texts: Mapping[Path, bytes],
+    unproved: Collection[Target] = (),
+    timeout: float = math.inf,
+) -> Accepted | Rejected:
+    """Judges new texts for some of the crate's files. Raises `Violation` for a dishonest change.
+
+    Functions in `unproved` must be untouched. Their bodies are stubbed in the copy that Verus sees.
+    """
+    old = runner.crate
+    changed = {path: Source(path, text, old.sources[path].module) for path, text in texts.items()}
+    inserted = check_text(old.sources, changed)
+    new = Crate(old.root, old.invocation, {**old.sources, **changed}, old.included)
+    counterparts = _counterparts(old, new, inserted)
+    edited = {was for was, now in counterparts.items() if _holds(now, inserted)}
+    if edited.intersection(unproved):
+        raise ValueError("a function cannot be both edited and stubbed")
+    edits: list[Edit] = stubs(counterparts[target] for target in unproved)
+    patch = Patch(new.sources, edits)
+    run = await runner.on(new).verify(patch, timeout=timeout)
+    gained: dict[str, list[str]] = {}
+    if run.program:
+        anywhere = inserted[0] if inserted else Span(old.root, 0, 0)
+        gained = check_meaning(before, run.program, edited, unproved, anywhere)
+    if run.outcome is not Outcome.VERIFIED or run.program is None:
+        return Rejected(run, [error.moved(patch.original) for error in run.errors])
+    after = run.program
+    open_paths = {path: target.name for path, target in before.targets.items() if target in unproved}
+
+    def trusted(callees: Sequence[str]) -> tuple[str, ...]:
+        known = (path for path in callees if path in after.functions and path not in open_paths)
+        return tuple(dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma))
+
+    reliances = {
+        before.targets[path].name: Reliance(
+            tuple(dict.fromkeys(open_paths[c] for c in after.functions[path].callees if c in open_paths)),
+            trusted(callees),
+        )
+        for path, callees in gained.items()
+        if path in before.targets
+    }
+    return Accepted(texts, not unproved, reliances, trusted([c for callees in gained.values() for c in callees]))
+
+
+def _name(path: str, program: Program) -> str:
+    return program.targets[path].name if path in program.targets else path
+
+
+def _holds(target: Target, spans: Sequence[Span]) -> bool:
+    function = target.function
+    return any(span.path == target.source.path and function.start <= span.start < function.end for span in spans)
+
+
+def _counterparts(old: Crate, new: Crate, inserted: Sequence[Span]) -> dict[Target, Target]:
+    """Each existing function as it stands in the new text."""
+
+    def is_new(target: Target) -> bool:
+        head = target.function.head
+        return any(span.path == target.source.path and span.start <= head < span.end for span in inserted)
+
+    return dict(zip(old.targets, (target for target in new.targets if not is_new(target)), strict=True))

@@ -1,0 +1,1 @@
+"""Decides whether one text is another plus honest proof text, and nothing else."""

@@ -1,0 +1,70 @@
+"""The reference checker: a fresh temporary crate and a Verus run for each question."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Collection, Sequence
+
+from .budget import Clock
+from .checker import Board, first_culprit
+from .crate import Target
+from .diagnostics import Kind
+from .edits import Patch
+from .render import render
+from .runner import Outcome
+from .steps import Role, Step, without
+from .survey import Survey
+
+Failure = tuple[Step | None, Kind]
+
+
+class Plain:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+
+    @contextlib.asynccontextmanager
+    async def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AsyncIterator[Board]:
+        async with self._survey.runner.jobs.one(clock):
+            yield _PlainBoard(self._survey, target, steps)
+
+
+class _PlainBoard:
+    def __init__(self, survey: Survey, target: Target, steps: Sequence[Step]) -> None:
+        self.steps, self._survey, self._target = steps, survey, target
+        self._known: dict[frozenset[Step], tuple[bool, list[Failure]]] = {}
+
+    async def refute(self, on: Collection[Step]) -> dict[Step, Kind]:
+        compiled, failures = await self._try(on)
+        blamed = {step: kind for step, kind in failures if step and step.role is not Role.DECREASES}
+        optional = [step for step in self.steps if step in on and step.role is not Role.DECREASES]
+        if not blamed and optional and (not compiled or (None, Kind.RESOURCE_LIMIT) in failures):
+            measures = [step for step in on if step.role is Role.DECREASES]
+            if await self._bearable(measures):
+                return {await first_culprit(optional, lambda steps: self._bearable(measures + steps)): Kind.OTHER}
+        kept = without(optional, blamed)
+        return {step: blamed.get(step, Kind.OTHER) for step in optional if step not in kept}
+
+    async def _bearable(self, on: list[Step]) -> bool:
+        compiled, failures = await self._try(on)
+        return compiled and (None, Kind.RESOURCE_LIMIT) not in failures
+
+    async def obligations(self, on: Collection[Step], kinds: Collection[Kind]) -> int:
+        compiled, failures = await self._try(on)
+        return sum(step is None and kind in kinds for step, kind in failures) if compiled else len(self.steps)
+
+    async def support(self, on: Collection[Step]) -> frozenset[Step] | None:
+        compiled, failures = await self._try(on)
+        return frozenset(on) if compiled and not failures else None
+
+    async def _try(self, on: Collection[Step]) -> tuple[bool, list[Failure]]:
+        """Whether Verus got as far as the queries, and what failed in this function."""
+        key, runner = frozenset(on), self._survey.runner
+        if key not in self._known:
+            runner.meter.checks += 1
+            edits = render(self._target, [step for step in self.steps if step in key])
+            patch = Patch(runner.crate.sources, [*edits, *self._survey.isolate([self._target])])
+            run = await runner.try_out(patch, [self._survey.module(self._target)])
+            failures = [(next(filter(None, map(patch.step_at, e.spans)), None), e.kind) for e in run.errors]
+            compiled = run.outcome in (Outcome.VERIFIED, Outcome.FAILED)
+            self._known[key] = compiled and not any(kind.aborts for _, kind in failures), failures
+        return self._known[key]

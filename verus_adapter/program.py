@@ -1,0 +1,118 @@
+"""What Verus knows about a crate's types and names, looked up by what the source says."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from . import vir
+from .crate import Target
+from .ty import OPAQUE, Ty
+
+
+@dataclass(frozen=True)
+class Prototype:
+    parameters: tuple[Ty, ...]
+    result: Ty
+    generics: tuple[str, ...] = ()
+
+    def given(self, arguments: Sequence[Ty]) -> Prototype:
+        """With the generics that the first arguments' types settle. The others become `OPAQUE`."""
+        bindings: dict[str, Ty] = {}
+
+        def unify(formal: Ty, actual: Ty) -> None:
+            if formal.name in self.generics and actual.name[0] not in "?{":
+                bindings.setdefault(formal.name, actual)
+            elif formal.peeled != formal:
+                unify(formal.peeled, actual.peeled)
+            else:
+                for pair in zip(formal.args, actual.peeled.args, strict=False):
+                    unify(*pair)
+
+        for pair in zip(self.parameters, arguments, strict=False):
+            unify(*pair)
+        bindings = dict.fromkeys(self.generics, OPAQUE) | bindings
+        return Prototype(tuple(ty.given(bindings) for ty in self.parameters), self.result.given(bindings))
+
+
+class Program:
+    def __init__(self, log: str, locate: Callable[[vir.Entry], Target | None]) -> None:
+        self.functions: dict[str, vir.Entry] = {}
+        self.targets: dict[str, Target] = {}  # this crate's functions, by Verus's path
+        self._entries: dict[Target, vir.Entry] = {}
+        self._by_name: dict[str, list[vir.Entry]] = defaultdict(list)
+        self._datatypes: dict[str, vir.Entry] = {}
+        self._prototypes: dict[tuple[str, str], Prototype | None] = {}
+        for entry in vir.entries(log):
+            name = entry.path.rpartition("::")[2]
+            if entry.text.startswith("(Datatype"):
+                self._datatypes[name] = entry
+                continue
+            self.functions[entry.path] = entry
+            self._by_name[name].append(entry)
+            if target := locate(entry):
+                self.targets[entry.path] = target
+                if target not in self._entries or name == target.function.name:
+                    self._entries[target] = entry
+
+    def entry(self, target: Target) -> vir.Entry | None:
+        """None for a function that Verus does not see, such as one that `cfg` removes."""
+        return self._entries.get(target)
+
+    def parameters(self, target: Target) -> dict[str, Ty]:
+        entry = self.entry(target)
+        found = vir.items(vir.get(entry.signature, ":params")) if entry else []
+        typed = (vir.variable(parameter)[1] for parameter in found)
+        return dict(zip(target.function.parameter_names, typed, strict=False))
+
+    def result(self, target: Target) -> Ty:
+        entry = self.entry(target)
+        return vir.variable(vir.get(entry.signature, ":ret"))[1] if entry else OPAQUE
+
+    def locals(self, target: Target) -> dict[str, list[Ty]]:
+        """The types of the variables of each name, in the order of their declarations."""
+        entry, found = self.entry(target), defaultdict(list)
+        for part in vir.lists(vir.get(entry.tree, ":body") if entry else []):
+            if part[:1] == ["PatternBinding"]:
+                name, ty = vir.variable(part)
+                found[name].append(ty)
+        return found
+
+    def prototype(self, name: str, owner: str = "") -> Prototype | None:
+        """The signature of a free function, or of a method or associated function of the type `owner`."""
+        if (name, owner) not in self._prototypes:
+            options = [(entry, _prototype(entry)) for entry in self._by_name.get(name, ())]
+            options.sort(key=lambda option: option[0].path not in self.targets)
+            fitting = (found for entry, found in options if self._belongs(entry, found, owner))
+            self._prototypes[name, owner] = next(fitting, None)
+        return self._prototypes[name, owner]
+
+    def _belongs(self, entry: vir.Entry, prototype: Prototype, owner: str) -> bool:
+        target, container = self.targets.get(entry.path), entry.path.split("::")[-2]
+        if not owner:
+            return not (container[:1].isupper() or "impl&" in container)
+        if target and (target.function.scope.owner == owner or owner == "Self"):
+            return bool(target.function.scope.owner)
+        return owner in (container, *(ty.peeled.name for ty in prototype.parameters[:1]))
+
+    def fields(self, ty: Ty) -> dict[str, Ty]:
+        if ty.name == "tuple":
+            return {str(position): part for position, part in enumerate(ty.args)}
+        if ty.name not in self._datatypes:
+            return {}
+        tree = self._datatypes[ty.name].tree
+        generics = [str(vir.items(part)[1]).strip('"') for part in vir.items(vir.get(tree, ":typ_params"))]
+        return {
+            str(vir.items(field)[1]): vir.to_type(vir.items(vir.items(field)[2])[1]).given(
+                dict(zip(generics, ty.args, strict=False))
+            )
+            for variant in vir.items(vir.get(tree, ":variants"))
+            for field in vir.items(vir.get(variant, ":fields"))
+        }
+
+
+def _prototype(entry: vir.Entry) -> Prototype:
+    parameters = (vir.variable(part)[1] for part in vir.items(vir.get(entry.signature, ":params")))
+    generics = (str(name).strip('"') for name in vir.items(vir.get(entry.signature, ":typ_params")))
+    return Prototype(tuple(parameters), vir.variable(vir.get(entry.signature, ":ret"))[1], tuple(generics))

@@ -1,0 +1,174 @@
+"""Answers a search's questions by replaying Verus's logged queries in Z3."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from .budget import Meter
+from .diagnostics import Kind
+from .smtlog import Obligation, Query, switch_name
+from .solver import Solver, SolverError, open_solver
+from .steps import Role, Step
+
+# In Z3's resource units, of which Verus allows a query thirty million. A false claim with quantifiers
+# can use all that it is given, so candidates get little, and only the program's own obligations get more.
+_QUICK, _PATIENT = 1_000_000, 8_000_000
+_UNITS_PER_MILLISECOND = 1_000  # generous: nonlinear arithmetic can run on without counting any
+
+
+@dataclass(frozen=True)
+class _Answer:
+    holds: bool
+    core: frozenset[int] = frozenset()  # the switches that the proof used
+    suspects: tuple[Obligation, ...] = ()  # none when Z3 ran out of resources
+
+
+@dataclass
+class _Session:
+    solver: Solver
+    loaded: Query | None = None
+
+
+class Replay:
+    """A `Board` over the queries of one function."""
+
+    def __init__(
+        self,
+        switches: Mapping[Step, int],
+        queries: Sequence[tuple[Query, Step | None]],
+        z3: str,
+        meter: Meter,
+        processes: contextlib.AsyncExitStack,
+    ) -> None:
+        """Each query comes with the step that it proves, if it is a separately proved assertion."""
+        self.steps = list(switches)
+        self._switches, self._by_switch = switches, {k: step for step, k in switches.items()}
+        self._owners = dict(sorted(queries, key=lambda pair: (pair[1] is not None, pair[0].span)))
+        self._z3, self._meter, self._processes = z3, meter, processes
+        self._sessions: dict[tuple[str, ...], _Session] = {}
+        self._answers: dict[tuple[Query, frozenset[int], frozenset[Obligation], int], _Answer] = {}
+
+    def _owner(self, query: Query, obligation: Obligation) -> Step | None:
+        return self._owners[query] if obligation.switch is None else self._by_switch[obligation.switch]
+
+    async def refute(self, on: Collection[Step]) -> dict[Step, Kind]:
+        live, refuted = set(on), {}
+        for query in self._owners:
+            if refuted and self._owners[query]:
+                break  # a query of its own is dear, and its step may not last
+            batches = [query.obligations]
+            while batches:
+                batch = [found for found in batches.pop() if self._owner(query, found) in live]
+                failing, rest = await self._narrow(query, live, batch, _QUICK)
+                batches += rest
+                if failing and (step := self._owner(query, failing)):
+                    live.remove(step)
+                    refuted[step] = failing.kind
+        return refuted
+
+    async def obligations(self, on: Collection[Step], kinds: Collection[Kind]) -> int:
+        count = 0
+        for query in self._owners:
+            batches = [[o for o in query.obligations if o.kind in kinds and not self._owner(query, o)]]
+            while batches:
+                failing, rest = await self._narrow(query, on, batches.pop(), _QUICK)
+                batches += rest
+                count += bool(failing)
+        return count
+
+    async def _narrow(
+        self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int
+    ) -> tuple[Obligation | None, list[list[Obligation]]]:
+        """One obligation of the batch that fails, if one shows, and the batches still in doubt."""
+        if not batch or (answer := await self._check(query, on, batch, effort)).holds:
+            return None, []
+        suspects = list(answer.suspects) or batch
+        if len(suspects) == 1:
+            return suspects[0], [[found for found in batch if found != suspects[0]]]
+        if answer.suspects:  # a model can also mark obligations that it never reached
+            return None, [[found for found in batch if found not in suspects], *([s] for s in suspects)]
+        return None, [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+
+    async def support(self, on: Collection[Step]) -> frozenset[Step] | None:
+        needed: set[Step] = set()
+        fresh: set[Step | None] = {None}
+        while fresh:
+            used: set[Step] = set()
+            for query in self._owners:
+                batch = [found for found in query.obligations if self._owner(query, found) in fresh]
+                core = await self._prove(query, on, batch) if batch else frozenset()
+                if core is None:
+                    return None
+                used.update(self._by_switch[k] for k in core)
+            fresh = {*(used - needed)}
+            needed |= used
+        return frozenset(needed | {step for step in on if step.role is Role.DECREASES})
+
+    async def _prove(self, query: Query, on: Collection[Step], batch: list[Obligation]) -> frozenset[int] | None:
+        answer = await self._check(query, on, batch, _QUICK)
+        if not answer.holds and not answer.suspects:
+            answer = await self._check(query, on, batch, _PATIENT)
+        return answer.core if answer.holds else None
+
+    async def _check(self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int) -> _Answer:
+        switches = query.switches.intersection(self._switches[step] for step in on)
+        key = query, switches, frozenset(batch), effort
+        if key not in self._answers:
+            self._meter.checks += 1
+            self._answers[key] = await self._solve(query, switches, batch, min(effort, query.rlimit or effort))
+        return self._answers[key]
+
+    async def _solve(self, query: Query, on: frozenset[int], batch: list[Obligation], effort: int) -> _Answer:
+        off = [switch_name(k) for k in sorted(query.switches - on)]
+        off += [found.label for found in query.obligations if found not in batch]
+        settings = "".join(f"(assert (not {name}))" for name in off)
+        limits = f"(set-option :rlimit {effort})(set-option :timeout {effort // _UNITS_PER_MILLISECOND})"
+        names = " ".join(map(switch_name, sorted(on)))
+        if not query.incremental:  # assumptions would take Z3 off its tactic for bit vectors
+            async with open_solver(self._z3) as solver:
+                said = await solver.ask(f"{query.text}{settings}(assert (and true {names})){limits}(check-sat)")
+                return _Answer(_verdict(said) == "unsat", on, tuple(batch) * (_verdict(said) == "sat"))
+        # The scope keeps Z3 from carrying what it learns into later checks, which Verus could not do.
+        solver = await self._solver_with(query)
+        said = await solver.ask(
+            f"(push){settings}{limits}(check-sat-assuming ({names}))(set-option :rlimit 0)(get-info :reason-unknown)"
+        )
+        if _verdict(said) == "unsat":
+            core = await solver.ask("(get-unsat-core)(pop)")
+            return _Answer(True, frozenset(map(int, re.findall(r"%%switch%%(\d+)", core))))
+        if _verdict(said) == "unknown" and "incomplete" not in said:
+            await solver.ask("(pop)")
+            return _Answer(False)
+        if len(batch) == 1:
+            await solver.ask("(pop)")
+            return _Answer(False, suspects=tuple(batch))
+        values = await solver.ask(f"(get-value ({' '.join(found.label for found in batch)}))(pop)")
+        return _Answer(False, suspects=tuple(found for found in batch if f"({found.label} true)" in values))
+
+    async def _solver_with(self, query: Query) -> Solver:
+        if query.context not in self._sessions:
+            solver = await self._processes.enter_async_context(open_solver(self._z3))
+            self._sessions[query.context] = _Session(solver)
+            _quiet(await solver.ask("".join(["(set-option :produce-unsat-cores true)", *query.context, "(push)"])))
+        session = self._sessions[query.context]
+        if session.loaded is not query:
+            _quiet(await session.solver.ask(f"(pop)(push){query.text}"))
+            session.loaded = query
+        return session.solver
+
+
+def _verdict(said: str) -> str:
+    word = said.partition("\n")[0]
+    if word in ("sat", "unsat", "unknown"):
+        return word
+    if "resource limit" in word or "canceled" in word:
+        return "unknown"
+    raise SolverError(said)
+
+
+def _quiet(said: str) -> None:
+    if said:
+        raise SolverError(said)

@@ -1,0 +1,219 @@
+"""Runs Verus on a patched copy of a crate, and says in typed values what happened."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from pathlib import Path
+
+import msgspec
+import trio
+
+from . import shims
+from .budget import Jobs, Meter
+from .crate import Crate, Target, option
+from .diagnostics import Diagnostic, Kind, parse_diagnostics
+from .edits import Patch
+from .errors import ToolError
+from .process import Finished, execute
+from .program import Program
+from .scratch import Scratch, scratch_copy
+from .smtlog import Query, parse_log
+from .syntax.source import Source
+from .syntax.tokens import Lexeme, flatten
+from .toolchain import Verus, mismatch
+from .vir import Entry
+
+_VIR = ("--log", "vir", "--log", "vir-option=no_span+no_type")
+_UNLOGGABLE = "invalid atom"
+_HASTY = ("--no-erasure-check", "--no-lifetime", "--no-auto-recommends-check", "--cap-lints=allow")
+
+
+class Outcome(Enum):
+    VERIFIED = "verified"
+    FAILED = "failed"
+    DID_NOT_COMPILE = "did not compile"
+    TIMED_OUT = "timed out"
+    CRASHED = "crashed"
+
+
+class _Results(msgspec.Struct, rename="kebab"):
+    success: bool = False
+    errors: int = 0
+    encountered_vir_error: bool = False
+
+
+class _Phase(msgspec.Struct):
+    total: int = 0
+
+
+class _Verification(msgspec.Struct):
+    vir: _Phase = msgspec.field(default_factory=_Phase)
+
+
+class _Times(msgspec.Struct):
+    rust: _Phase = msgspec.field(default_factory=_Phase)
+    verification: _Verification = msgspec.field(default_factory=_Verification)
+
+
+class _Summary(msgspec.Struct, rename="kebab"):
+    verification_results: _Results
+    times_ms: _Times = msgspec.field(default_factory=_Times)
+
+    @property
+    def front_end_seconds(self) -> float:
+        return (self.times_ms.rust.total + self.times_ms.verification.vir.total) / 1000
+
+
+@dataclass(frozen=True)
+class Run:
+    """Spans are those of the patched text."""
+
+    outcome: Outcome
+    diagnostics: Sequence[Diagnostic] = ()
+    output: str = ""  # what was not a diagnostic
+    seconds: float = 0.0
+    front_end_seconds: float = 0.0
+    program: Program | None = None
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics if found.level.startswith("error")]
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """The queries that Verus would ask. Nothing solved them, so there is no outcome to mistake for a proof."""
+
+    complete: bool
+    diagnostics: Sequence[Diagnostic]
+    queries: Sequence[Query]
+
+
+@dataclass
+class Runner:
+    verus: Verus
+    crate: Crate
+    jobs: Jobs
+    meter: Meter = field(default_factory=Meter)
+    _loggable: bool = True
+
+    def on(self, crate: Crate) -> Runner:
+        """The same runner, for another version of the crate's text."""
+        return replace(self, crate=crate)
+
+    async def verify(self, patch: Patch, *, timeout: float = math.inf) -> Run:
+        """A plain, unfiltered run with the user's flags, which also reports the program's types."""
+        threads = ("--num-threads", str(self.jobs.count))
+        if self._loggable:
+            run = await self._run(patch, patch.texts, [*threads, *_VIR], timeout)
+            if not (run.outcome is Outcome.CRASHED and _UNLOGGABLE in run.output):
+                return run
+            self._loggable = False
+        run = await self._run(patch, patch.texts, threads, timeout)
+        return replace(run, program=(await self.describe(patch)).program)
+
+    async def describe(self, patch: Patch) -> Run:
+        """Types and names only. Verus cannot log a string that holds a quote, so such strings are blanked."""
+        texts = {path: patch.texts.get(path, source.text) for path, source in self.crate.sources.items()}
+        blanked = {s.path: _blank_strings(Source(s.path, texts[s.path])) for s in self.crate.parsed}
+        run = await self._run(patch, blanked, ["--no-verify", "--no-lifetime", *_VIR], math.inf)
+        return replace(run, outcome=Outcome.FAILED) if run.outcome is Outcome.VERIFIED else run
+
+    async def try_out(self, patch: Patch, modules: Iterable[str]) -> Run:
+        """A quick run over some modules that reports many errors. The caller holds the job."""
+        flags = [*_HASTY, *_only(modules), "--multiple-errors", "20", "--num-threads", "1"]
+        with scratch_copy(self.crate, patch.texts) as scratch:
+            return _read(await self._execute(scratch, flags), scratch)
+
+    async def lower(self, patch: Patch, modules: Iterable[str]) -> Lowering:
+        """The caller holds the job."""
+        flags = [*_HASTY, *_only(modules), "--log", "smt", "--num-threads", str(self.jobs.count)]
+        with scratch_copy(self.crate, patch.texts) as scratch:
+            idle = {"VERUS_Z3_PATH": str(shims.install("idle_solver", scratch.folder))}
+            run = _read(await self._execute(scratch, flags, idle), scratch)
+            logs = sorted((scratch.folder / "logs").glob("*.smt2"))
+            queries = [query for log in logs for query in parse_log(log.read_text(errors="replace"), scratch.span)]
+        return Lowering(run.outcome is Outcome.VERIFIED, run.diagnostics, queries)
+
+    async def _run(self, patch: Patch, texts: Mapping[Path, bytes], flags: Sequence[str], timeout: float) -> Run:
+        async with self.jobs.one():
+            with scratch_copy(self.crate, texts) as scratch, trio.move_on_after(timeout):
+                started = trio.current_time()
+                run = _read(await self._execute(scratch, [*flags, "--time", "--no-auto-recommends-check"]), scratch)
+                if run.outcome is Outcome.CRASHED and (error := await mismatch(self.verus, run.output)):
+                    raise error
+                return replace(run, seconds=trio.current_time() - started, program=self._program(patch, scratch))
+        return Run(Outcome.TIMED_OUT, seconds=timeout)
+
+    def _program(self, patch: Patch, scratch: Scratch) -> Program | None:
+        def locate(entry: Entry) -> Target | None:
+            span = scratch.span(entry.file, entry.line, entry.column) if entry.file.startswith("/") else None
+            return self.crate.target_at(patch.original(span)) if span and not patch.is_new(span) else None
+
+        path = scratch.folder / "logs" / "crate.vir"
+        log = path.read_text(errors="replace") if path.exists() else ""
+        return Program(log, locate) if "\n(arch_word_bits" in log[-200:] else None
+
+    async def _execute(self, scratch: Scratch, flags: Sequence[str], env: Mapping[str, str] = {}) -> Finished:
+        invocation = self.crate.invocation
+        self.meter.verus_runs += 1
+        ours = [*flags, "--output-json", "--error-format=json", f"--log-dir={scratch.folder / 'logs'}"]
+        command = [str(self.verus.program), *invocation.arguments, *_unless_given(ours, invocation.arguments)]
+        command += [f"--out-dir={scratch.folder}", str(scratch.root)]
+        return await execute(command, cwd=invocation.cwd, env={**invocation.env, "RUSTC_ICE": "0", **env})
+
+
+def _only(modules: Iterable[str]) -> list[str]:
+    return [f"--verify-only-module={module}" if module else "--verify-root" for module in sorted(set(modules))]
+
+
+def _unless_given(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
+    """Verus refuses an option that is given twice, and the user's value wins."""
+    kept, rest = [], iter(ours)
+    for flag in rest:
+        value = [next(rest)] if flag in ("--num-threads", "--multiple-errors") else []
+        if option(theirs, flag.partition("=")[0]) is None:
+            kept += [flag, *value]
+    return kept
+
+
+def _read(finished: Finished, scratch: Scratch) -> Run:
+    diagnostics, output = parse_diagnostics(finished.stderr, scratch.original)
+    run = Run(Outcome.CRASHED, diagnostics, output)
+    try:
+        summary = msgspec.json.decode(finished.stdout[max(finished.stdout.find("{\n"), 0) :], type=_Summary)
+    except msgspec.DecodeError:
+        summary = _Summary(_Results())
+    results = summary.verification_results
+    if "panicked at" in output or finished.status < 0 or (finished.status and not run.errors):
+        return run
+    if not run.errors:
+        outcome = Outcome.VERIFIED if results.success else Outcome.CRASHED
+    else:
+        # A custom message can stand for any obligation, but only if some query failed.
+        custom = results.errors > 0 and not results.encountered_vir_error
+        proof_errors = all(e.kind is not Kind.OTHER or (custom and not e.code) for e in run.errors)
+        outcome = Outcome.FAILED if proof_errors else Outcome.DID_NOT_COMPILE
+    return replace(run, outcome=outcome, front_end_seconds=summary.front_end_seconds)
+
+
+def _blank_strings(source: Source) -> bytes:
+    text = bytearray(source.text)
+    for token in flatten(source.tokens):
+        if token.kind is Lexeme.LITERAL and '"' in token.text and token.text[-1] != "'":
+            start, end = text.index(b'"', token.start) + 1, text.rindex(b'"', 0, token.end)
+            if any(byte in b'"\\' or byte < 32 for byte in text[start:end]):
+                text[start:end] = bytes(byte if byte in b"\r\n" or byte > 127 else 95 for byte in text[start:end])
+    return bytes(text)
+
+
+def require_verdict(run: Run) -> None:
+    """Raises unless Verus got as far as saying something about the code."""
+    if run.outcome is Outcome.TIMED_OUT:
+        raise ToolError(f"Verus did not finish in {run.seconds:.0f} s")
+    if run.outcome is Outcome.CRASHED:
+        said = "\n".join([*(error.message for error in run.errors), run.output]).strip()
+        raise ToolError(f"Verus stopped without a result:\n{said[-3000:]}")

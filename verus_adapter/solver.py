@@ -1,0 +1,42 @@
+"""A conversation with one Z3 process."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator
+
+import trio
+
+from .process import spawn
+
+_DONE = b"<<done>>"
+
+
+class SolverError(Exception):
+    """Z3 died, or did not understand what Verus logged."""
+
+
+class Solver:
+    def __init__(self, process: trio.Process) -> None:
+        assert process.stdin is not None and process.stdout is not None
+        self._stdin, self._stdout = process.stdin, process.stdout
+
+    async def ask(self, commands: str) -> str:
+        """Commands that answer must come last, so that neither pipe fills while the other waits."""
+        answer = bytearray()
+        try:
+            await self._stdin.send_all(commands.encode() + b'\n(echo "' + _DONE + b'")\n')
+        except trio.BrokenResourceError:
+            raise SolverError("Z3 stopped") from None
+        while not answer.endswith(_DONE + b"\n"):
+            chunk = await self._stdout.receive_some()
+            if not chunk:
+                raise SolverError("Z3 stopped")
+            answer += chunk
+        return answer[: -len(_DONE) - 1].decode(errors="replace")
+
+
+@contextlib.asynccontextmanager
+async def open_solver(program: str) -> AsyncIterator[Solver]:
+    async with spawn([program, "-smt2", "-in"]) as process:
+        yield Solver(process)

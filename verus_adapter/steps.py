@@ -1,0 +1,70 @@
+"""A step is one insertion of proof text at one anchor. A proof is a sequence of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+
+from .syntax.tree import Node
+
+
+class Role(Enum):
+    # Clauses, in the order that Verus demands.
+    INVARIANT_EXCEPT_BREAK = "invariant_except_break"
+    INVARIANT = "invariant"
+    ENSURES = "ensures"
+    DECREASES = "decreases"
+    STATEMENT = "statement"
+    # Declarations prove nothing and cannot be switched off. They come and go with the steps that need them.
+    GHOST = "ghost"
+    ITERATOR = "iterator"
+
+    @property
+    def declares(self) -> bool:
+        return self in (Role.GHOST, Role.ITERATOR)
+
+
+CLAUSES = (Role.INVARIANT_EXCEPT_BREAK, Role.INVARIANT, Role.ENSURES, Role.DECREASES)
+
+
+@dataclass(frozen=True, order=True)
+class Anchor:
+    """A loop or function, by its first byte; or the gap before statement `index` of the block there."""
+
+    start: int
+    index: int = -1
+
+
+@dataclass(frozen=True)
+class Step:
+    role: Role
+    anchor: Anchor
+    code: Node
+    needs: tuple[Step, ...] = ()
+    tactic: str = field(default="", compare=False)
+    prior: float = field(default=0.5, compare=False)  # shrinking keeps the likelier of two that would do
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.role, self.anchor, self.code))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+def with_declarations(steps: Iterable[Step]) -> list[Step]:
+    """The steps, each after whatever it needs."""
+
+    def expand(step: Step) -> Iterator[Step]:
+        for needed in step.needs:
+            yield from expand(needed)
+        yield step
+
+    return list(dict.fromkeys(part for step in steps for part in expand(step)))
+
+
+def without(steps: Iterable[Step], gone: Collection[Step]) -> list[Step]:
+    """The steps that neither are gone nor need one that is."""
+    return [step for step in steps if not any(part in gone for part in with_declarations([step]))]

@@ -1,0 +1,101 @@
+"""The first look at a crate: which functions fail, and what their types are."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from .crate import Target
+from .diagnostics import Diagnostic
+from .edits import Edit, Patch, mark
+from .program import Program
+from .runner import Outcome, Run, Runner, require_verdict
+from .syntax.tokens import ParseError
+from .syntax.tree import LOOPS, clauses
+
+_NO_MEASURE = "exec_allows_no_decreases_clause"
+
+
+class CompileError(Exception):
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__("the crate does not compile")
+        self.diagnostics = diagnostics
+
+
+@dataclass
+class Survey:
+    """Spans are those of the user's own text."""
+
+    runner: Runner
+    program: Program
+    first: Run
+    failing: dict[Target, list[Diagnostic]] = field(default_factory=dict)
+    elsewhere: list[Diagnostic] = field(default_factory=list)  # failures in no function that we can see
+
+    def module(self, target: Target) -> str:
+        entry = self.program.entry(target)
+        return entry.module if entry else "::".join(target.function.scope.module)
+
+    def isolate(self, kept: Collection[Target]) -> list[Edit]:
+        """Stubs the other failing functions, any of which could abort the module."""
+        return stubs(target for target in self.failing if target not in kept)
+
+
+def stubs(targets: Iterable[Target]) -> list[Edit]:
+    return [mark(target, "external_body") for target in targets]
+
+
+def blame(runner: Runner, patch: Patch, error: Diagnostic) -> tuple[Target | None, Diagnostic]:
+    """The function at fault, and the diagnostic in terms of the original text."""
+    moved = error.moved(patch.original)
+    found = [target for span in moved.spans if (target := runner.crate.target_at(span))]
+    return next((target for target in found if target.function.has_body), None), moved
+
+
+def lacks_measure(target: Target) -> bool:
+    """Whether the text alone shows a loop that Verus will refuse."""
+    function = target.function
+    verified = function.scope.in_verus or function.has_attribute("verus_spec", "verus_verify")
+    exempt = function.has_attribute(_NO_MEASURE, "external", "external_body", "assume_termination")
+    text = target.source.text[function.tokens[-1].start : function.end]
+    if exempt or not verified or function.scope.in_macro or not (b"while" in text or b"loop" in text):
+        return False
+    try:
+        loops = [node for node in function.body.walk() if node.kind in LOOPS and node.kind != "for"]
+    except ParseError:
+        return False
+    return any(not clauses(loop[1], "decreases") for loop in loops)
+
+
+async def survey(runner: Runner) -> Survey:
+    """One loop without a measure hides every other error, so the first run excuses those that we can see."""
+    excused = [target for target in runner.crate.targets if lacks_measure(target)]
+    stubbed: list[Target] = []
+    found: Survey | None = None
+    while True:
+        edits = [mark(target, _NO_MEASURE) for target in excused if target not in stubbed]
+        patch = Patch(runner.crate.sources, edits + stubs(stubbed))
+        run = await runner.verify(patch)
+        require_verdict(run)
+        if run.outcome is Outcome.DID_NOT_COMPILE:
+            raise CompileError([error.moved(patch.original) for error in run.errors])
+        if run.program is None:
+            require_verdict(Run(Outcome.CRASHED, output="it wrote no log of the crate's types"))
+        assert run.program is not None
+        found = found or Survey(runner, run.program, run)
+        blamed = [blame(runner, patch, error) for error in run.errors]
+        for target, error in blamed:
+            known = found.failing.setdefault(target, []) if target else found.elsewhere
+            known += [error] * (error not in known)
+        aborting = [target for target, error in blamed if target and error.kind.aborts and target not in stubbed]
+        if aborting:
+            stubbed += dict.fromkeys(aborting)
+            continue
+        for target in excused:
+            if found.program.entry(target):
+                found.failing.setdefault(target, [])
+        if excused and not found.failing and not found.elsewhere:  # all were compiled out
+            excused, found = [], None
+            continue
+        found.failing = {target: found.failing[target] for target in runner.crate.targets if target in found.failing}
+        return found

@@ -1,0 +1,71 @@
+"""Finds the user's Verus, and the programs that ship beside it."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from .errors import ToolError
+from .process import execute
+
+PINNED_VERSION = "0.2026.07.12.0b42f4c"
+RELEASES = "https://github.com/verus-lang/verus/releases"
+
+
+class _Identity(msgspec.Struct):
+    version: str
+
+
+class _VersionOutput(msgspec.Struct):
+    verus: _Identity
+
+
+@dataclass(frozen=True)
+class Verus:
+    program: Path
+
+    @property
+    def z3(self) -> str:
+        """The solver that the launcher would choose."""
+        shipped = self.program.with_name("z3")
+        return os.environ.get("VERUS_Z3_PATH") or (str(shipped) if shipped.exists() else "z3")
+
+    @property
+    def cargo_verus(self) -> Path:
+        return self.program.with_name("cargo-verus")
+
+    async def version(self) -> str:
+        finished = await execute([str(self.program), "--version", "--output-json"])
+        try:
+            return msgspec.json.decode(finished.stdout, type=_VersionOutput).verus.version
+        except msgspec.DecodeError:
+            raise ToolError(f"{self.program} does not work as Verus:\n{finished.stderr.strip()}") from None
+
+
+def find_verus(requested: str | None = None) -> Verus:
+    """Looks at `--verus`, then `VERUS`, then PATH. A folder stands for the `verus` inside it."""
+    named = requested or os.environ.get("VERUS")
+    candidate = str(Path(named, "verus")) if named and Path(named).is_dir() else named
+    if found := shutil.which(candidate or "verus"):
+        return Verus(Path(found).resolve())
+    if named:
+        raise ToolError(f"{'--verus' if requested else 'VERUS'} names {named}, which is not a program")
+    raise ToolError(
+        f"Verus is not on PATH. Download it from {RELEASES} (tested: {PINNED_VERSION}), "
+        "then add its folder to PATH, set VERUS, or pass --verus"
+    )
+
+
+async def mismatch(verus: Verus, output: str) -> ToolError | None:
+    """Names the cause when `output` shows that a crate's vstd was not made for this Verus."""
+    signs = ("unexpected verus diagnostic item", "could not compile `vstd`", "could not compile `verus_")
+    if not any(sign in output for sign in signs):
+        return None
+    version = await verus.version()
+    return ToolError(
+        f"the crate's vstd does not match Verus {version}. Pin vstd in Cargo.toml to the version made for "
+        f"that release (vstd's version holds the release's date), or pass --verus with the release that "
+        f"matches the crate, from {RELEASES}"
+    )
