@@ -40,7 +40,8 @@ class Outcome(Enum):
 
 
 class _Results(msgspec.Struct, rename="kebab"):
-    success: bool = False
+    success: bool = False  # absent from a filtered run
+    encountered_error: bool = True
     errors: int = 0
     encountered_vir_error: bool = False
 
@@ -126,14 +127,14 @@ class Runner:
         """A quick run over some modules that reports many errors. The caller holds the job."""
         flags = [*_HASTY, *_only(modules), "--multiple-errors", "20", "--num-threads", "1"]
         with scratch_copy(self.crate, patch.texts) as scratch:
-            return _read(await self._execute(scratch, flags), scratch)
+            return _read(await self._execute(scratch, flags), scratch, filtered=True)
 
     async def lower(self, patch: Patch, modules: Iterable[str]) -> Lowering:
         """The caller holds the job."""
         flags = [*_HASTY, *_only(modules), "--log", "smt", "--num-threads", str(self.jobs.count)]
         with scratch_copy(self.crate, patch.texts) as scratch:
             idle = {"VERUS_Z3_PATH": str(shims.install("idle_solver", scratch.folder))}
-            run = _read(await self._execute(scratch, flags, idle), scratch)
+            run = _read(await self._execute(scratch, flags, idle), scratch, filtered=True)
             logs = sorted((scratch.folder / "logs").glob("*.smt2"))
             queries = [query for log in logs for query in parse_log(log.read_text(errors="replace"), scratch.span)]
         return Lowering(run.outcome is Outcome.VERIFIED, run.diagnostics, queries)
@@ -180,7 +181,7 @@ def _unless_given(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
     return kept
 
 
-def _read(finished: Finished, scratch: Scratch) -> Run:
+def _read(finished: Finished, scratch: Scratch, *, filtered: bool = False) -> Run:
     diagnostics, output = parse_diagnostics(finished.stderr, scratch.original)
     run = Run(Outcome.CRASHED, diagnostics, output)
     try:
@@ -191,7 +192,8 @@ def _read(finished: Finished, scratch: Scratch) -> Run:
     if "panicked at" in output or finished.status < 0 or (finished.status and not run.errors):
         return run
     if not run.errors:
-        outcome = Outcome.VERIFIED if results.success else Outcome.CRASHED
+        passed = not results.encountered_error if filtered else results.success
+        outcome = Outcome.VERIFIED if passed else Outcome.CRASHED
     else:
         # A custom message can stand for any obligation, but only if some query failed.
         custom = results.errors > 0 and not results.encountered_vir_error

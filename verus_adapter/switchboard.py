@@ -18,7 +18,7 @@ from .replay import Replay
 from .runner import Lowering
 from .smtlog import Query
 from .solver import SolverError
-from .steps import Step, without
+from .steps import Role, Step, without
 from .survey import Survey
 
 _DECLARATION = f"\n::vstd::prelude::verus! {{ pub uninterp spec fn {SWITCH}(k: u32) -> bool; }}\n"
@@ -101,7 +101,9 @@ class Switchboard:
         return None
 
     async def _compiles(self, request: _Request, steps: list[Step]) -> bool:
-        return (await self._lower([_Request(request.target, steps, request.switches)]))[1].complete
+        last_measures = {step.anchor: step for step in request.steps if step.role is Role.DECREASES}
+        trial = _Request(request.target, [*steps, *last_measures.values()], request.switches)
+        return (await self._lower([trial]))[1].complete
 
     async def _lower(self, batch: list[_Request]) -> tuple[Patch, Lowering]:
         crate, targets = self._runner.crate, [request.target for request in batch]
