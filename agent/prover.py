@@ -44,12 +44,17 @@ def is_named(target: Target, name: str) -> bool:
 
 
 async def prove_crate(
-    runner: Runner, settings: Settings, only: Path | None = None, emit: Callable[[Progress], None] = lambda _: None
+    runner: Runner,
+    settings: Settings,
+    only: Path | None = None,
+    emit: Callable[[Progress], None] = lambda _: None,
 ) -> CrateReport:
     """Writes nothing. Raises `CompileError` if the crate does not compile."""
     emit(Progress("", "running Verus"))
     surveyed = await survey(runner)
-    wanted = [t for t in surveyed.failing if settings.wants(t) and only in (None, t.source.path) and _editable(t)]
+    wanted = [
+        t for t in surveyed.failing if settings.wants(t) and only in (None, t.source.path) and _editable(t)
+    ]
     seconds = settings.timeout or max(DEFAULT_SECONDS, _FRONT_END_PASSES * surveyed.first.front_end_seconds)
     checkers: list[Checker] = [Switchboard(surveyed)] if settings.checker == "switchboard" else []
     search = Search(
@@ -80,7 +85,13 @@ async def prove_crate(
             reliance = accepted.reliances[target.name]
             reports.append(FunctionReport(target, Status.PROVED, (), reliance.given, reliance.trusted))
         else:
-            status = Status.SKIPPED if target not in found else Status.TIMED_OUT if found[target].timed_out else Status.FAILED
+            status = (
+                Status.SKIPPED
+                if target not in found
+                else Status.TIMED_OUT
+                if found[target].timed_out
+                else Status.FAILED
+            )
             reports.append(FunctionReport(target, status, left.get(target) or errors))
     emit(Progress("", ""))
     return CrateReport(runner.crate, reports, surveyed.elsewhere, accepted)
@@ -95,7 +106,9 @@ def _editable(target: Target) -> bool:
 
 
 def _patch(surveyed: Survey, proofs: Mapping[Target, Proof]) -> Patch:
-    return Patch(surveyed.runner.crate.sources, [e for target, proof in proofs.items() for e in render(target, proof)])
+    return Patch(
+        surveyed.runner.crate.sources, [e for target, proof in proofs.items() for e in render(target, proof)]
+    )
 
 
 async def _accept(surveyed: Survey, search: Search, options: dict[Target, list[Proof]]) -> Accepted | None:
@@ -107,7 +120,9 @@ async def _accept(surveyed: Survey, search: Search, options: dict[Target, list[P
         patch = _patch(surveyed, {target: proofs[0] for target, proofs in options.items()})
         unproved = [target for target in surveyed.failing if target not in options]
         try:
-            verdict = await gate(surveyed.runner, surveyed.program, patch.texts, unproved, patience * len(options))
+            verdict = await gate(
+                surveyed.runner, surveyed.program, patch.texts, unproved, patience * len(options)
+            )
         except Violation as violation:
             places = (violation.span, patch.original(violation.span))
             refused = {surveyed.runner.crate.target_at(span) for span in places}

@@ -71,7 +71,10 @@ class Search:
         if not self.seed:
             return steps
         noise = random.Random(self.seed)
-        return [Step(s.role, s.anchor, s.code, s.needs, s.tactic, s.prior * noise.uniform(0.9, 1.1)) for s in steps]
+        return [
+            Step(s.role, s.anchor, s.code, s.needs, s.tactic, s.prior * noise.uniform(0.9, 1.1))
+            for s in steps
+        ]
 
     async def reshrink(self, target: Target, proof: Proof) -> Proof:
         """Shrinks with the most faithful checker."""

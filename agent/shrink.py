@@ -33,7 +33,9 @@ class Shrinker:
 
     def _removable(self) -> list[Step]:
         """The least likely first, and of equals the last written."""
-        steps = [step for step in reversed(self._order) if step in self.best and step.role is not Role.DECREASES]
+        steps = [
+            step for step in reversed(self._order) if step in self.best and step.role is not Role.DECREASES
+        ]
         return sorted(steps, key=lambda step: step.prior)
 
     async def _attempt(self, board: Board, steps: frozenset[Step]) -> bool:

@@ -36,7 +36,9 @@ def _options(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 _verus_options = _options(
-    click.option("--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]"),
+    click.option(
+        "--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]"
+    ),
     click.option(
         "--jobs",
         "-j",
@@ -53,7 +55,9 @@ _search_options = _options(
         metavar="SECONDS",
         help="For each function.  [default: 30, or ten of the crate's front-end passes if that is longer]",
     ),
-    click.option("--seed", type=int, default=0, metavar="N", help="Varies the search. The same seed repeats it."),
+    click.option(
+        "--seed", type=int, default=0, metavar="N", help="Varies the search. The same seed repeats it."
+    ),
     click.option(
         "--checker",
         type=click.Choice(["switchboard", "plain"]),

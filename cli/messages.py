@@ -46,7 +46,10 @@ def _visible(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in _visible(text))
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in _visible(text)
+    )
 
 
 def _in_crate(label: Label, sources: Mapping[Path, Source]) -> Span | None:
@@ -74,8 +77,12 @@ def diagnostic(found: Diagnostic, sources: Mapping[Path, Source]) -> str:
                 lines.append(gutter("..."))
             if number != previous:
                 lines.append(gutter(f"{number:>{len(margin)}} | ") + _visible(text))
-            marks = ("^" if label.primary else "-") * max(_width(text[column - 1 : end - 1 if last == number else None]), 1)
-            underline = click.style(f"{marks} {label.text}".rstrip(), fg="red" if label.primary else "blue", bold=True)
+            marks = ("^" if label.primary else "-") * max(
+                _width(text[column - 1 : end - 1 if last == number else None]), 1
+            )
+            underline = click.style(
+                f"{marks} {label.text}".rstrip(), fg="red" if label.primary else "blue", bold=True
+            )
             lines.append(gutter(f"{margin} | ") + " " * _width(text[: column - 1]) + underline)
             previous = number
     lines += [gutter(f"{margin} = ") + note for note in found.notes]

@@ -22,7 +22,10 @@ def _diffs(report: CrateReport) -> Iterator[bytes]:
 
 
 def patch(report: CrateReport) -> bytes:
-    return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in _diffs(report))
+    return b"".join(
+        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+        for line in _diffs(report)
+    )
 
 
 def lines_added(report: CrateReport) -> int:

@@ -82,7 +82,10 @@ def _describe(report: CrateReport) -> list[str]:
     for function in report.functions:
         if function.status is Status.PROVED:
             given = f", given {', '.join(function.given)}" if function.given else ""
-            texts.append(header("proved", f"{function.target.name}{given}") + f"  {place(function.target.span, sources)}")
+            texts.append(
+                header("proved", f"{function.target.name}{given}")
+                + f"  {place(function.target.span, sources)}"
+            )
             texts += [f"  it calls {name}, which is trusted without proof" for name in function.trusted]
     for function in report.functions:
         if function.status is not Status.PROVED:
@@ -92,7 +95,9 @@ def _describe(report: CrateReport) -> list[str]:
 
 def _failures(function: FunctionReport) -> list[Diagnostic]:
     name = function.target.name
-    unmeasured = Diagnostic("error", "loop must have a decreases clause", "", (Label(function.target.span, "", True),))
+    unmeasured = Diagnostic(
+        "error", "loop must have a decreases clause", "", (Label(function.target.span, "", True),)
+    )
     *first, last = function.left or [unmeasured]
     notes = [f"note: {function.status.value} for `{name}`, which is unchanged"]
     notes += ["help: a larger --timeout gives the search longer"] * (function.status is Status.TIMED_OUT)

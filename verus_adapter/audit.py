@@ -30,14 +30,18 @@ class Pairing:
     def counterpart(self, path: Path) -> Path:
         if path == self.before or not path.is_absolute():
             return self.after if path == self.before else path
-        old, new = (self.before, self.after) if self.before.is_dir() else (self.before.parent, self.after.parent)
+        old, new = (
+            (self.before, self.after) if self.before.is_dir() else (self.before.parent, self.after.parent)
+        )
         return absolute(new / os.path.relpath(path, old))
 
     def _read(self, path: Path) -> bytes:
         try:
             return self.counterpart(path).read_bytes()
         except OSError as error:
-            raise Violation(Reason.ITEM, Span(path, 0, 0), f"{self.counterpart(path)}: {error.strerror}") from None
+            raise Violation(
+                Reason.ITEM, Span(path, 0, 0), f"{self.counterpart(path)}: {error.strerror}"
+            ) from None
 
     def texts(self, crate: Crate) -> dict[Path, bytes]:
         """The new text of each source file that changed."""
@@ -68,7 +72,9 @@ def _files(folder: Path) -> set[Path]:
     for parent, folders, names in os.walk(folder):
         is_package = "Cargo.toml" in names
         folders[:] = [name for name in folders if name != ".git" and not (is_package and name == "target")]
-        found |= {Path(parent, name).relative_to(folder) for name in names if name not in ("Cargo.lock", ".git")}
+        found |= {
+            Path(parent, name).relative_to(folder) for name in names if name not in ("Cargo.lock", ".git")
+        }
     return found
 
 

@@ -86,7 +86,9 @@ async def verified_targets(manifest: Path) -> list[CargoTarget]:
         if package.metadata and package.metadata.verus.verify
         if whole or manifest.samefile(package.manifest_path)
     }
-    uses = {name: [d.name for d in package.dependencies if d.kind != "dev"] for name, package in packages.items()}
+    uses = {
+        name: [d.name for d in package.dependencies if d.kind != "dev"] for name, package in packages.items()
+    }
     order = [packages[name] for name in graphlib.TopologicalSorter(uses).static_order() if name in packages]
     return [target for package in order for target in _targets(package)]
 
@@ -96,7 +98,9 @@ def _targets(package: _Package) -> Iterator[CargoTarget]:
         is_library = any(kind.endswith("lib") for kind in target.kind)
         if is_library or ("bin" in target.kind and not target.required_features):
             selection = ("--lib",) if is_library else ("--bin", target.name)
-            yield CargoTarget(Path(package.manifest_path), Path(target.src_path), ("-p", package.name, *selection))
+            yield CargoTarget(
+                Path(package.manifest_path), Path(target.src_path), ("-p", package.name, *selection)
+            )
 
 
 async def record(verus: Verus, target: CargoTarget, flags: Sequence[str]) -> Invocation:

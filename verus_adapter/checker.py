@@ -36,7 +36,9 @@ class Board(Protocol):
 
 
 class Checker(Protocol):
-    def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AbstractAsyncContextManager[Board]: ...
+    def open(
+        self, target: Target, steps: Sequence[Step], clock: Clock
+    ) -> AbstractAsyncContextManager[Board]: ...
 
 
 async def first_culprit(steps: Sequence[Step], compiles: Callable[[list[Step]], Awaitable[bool]]) -> Step:

@@ -77,7 +77,9 @@ async def gate(
 
     def trusted(callees: Sequence[str]) -> tuple[str, ...]:
         known = (path for path in callees if path in after.functions and path not in open_paths)
-        return tuple(dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma))
+        return tuple(
+            dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma)
+        )
 
     reliances = {
         before.targets[path].name: Reliance(
@@ -87,7 +89,9 @@ async def gate(
         for path, callees in gained.items()
         if path in before.targets
     }
-    return Accepted(texts, not unproved, reliances, trusted([c for callees in gained.values() for c in callees]))
+    return Accepted(
+        texts, not unproved, reliances, trusted([c for callees in gained.values() for c in callees])
+    )
 
 
 def _name(path: str, program: Program) -> str:
@@ -96,7 +100,9 @@ def _name(path: str, program: Program) -> str:
 
 def _holds(target: Target, spans: Sequence[Span]) -> bool:
     function = target.function
-    return any(span.path == target.source.path and function.start <= span.start < function.end for span in spans)
+    return any(
+        span.path == target.source.path and function.start <= span.start < function.end for span in spans
+    )
 
 
 def _counterparts(old: Crate, new: Crate, inserted: Sequence[Span]) -> dict[Target, Target]:

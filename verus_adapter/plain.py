@@ -40,7 +40,9 @@ class _PlainBoard:
         if not blamed and optional and (not compiled or (None, Kind.RESOURCE_LIMIT) in failures):
             measures = [step for step in on if step.role is Role.DECREASES]
             if await self._bearable(measures):
-                return {await first_culprit(optional, lambda steps: self._bearable(measures + steps)): Kind.OTHER}
+                return {
+                    await first_culprit(optional, lambda steps: self._bearable(measures + steps)): Kind.OTHER
+                }
         kept = without(optional, blamed)
         return {step: blamed.get(step, Kind.OTHER) for step in optional if step not in kept}
 

@@ -59,4 +59,6 @@ async def execute(
         async with trio.open_nursery() as nursery:
             nursery.start_soon(drain, process.stdout, stdout)
             nursery.start_soon(drain, process.stderr, stderr)
-        return Finished(await process.wait(), stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+        return Finished(
+            await process.wait(), stdout.decode(errors="replace"), stderr.decode(errors="replace")
+        )

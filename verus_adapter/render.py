@@ -98,7 +98,10 @@ class _Renderer:
         first, last = specs.start, body.start
         if in_attribute:
             text = self.source.text
-            first, last = text.index(b"(", text.index(b"verus_spec", first)) + 1, text.rindex(b")", 0, specs.end)
+            first, last = (
+                text.index(b"(", text.index(b"verus_spec", first)) + 1,
+                text.rindex(b")", 0, specs.end),
+            )
             first = specs[0].start if specs.kids else first
             first = len(text[:first].rstrip())
         if loop and name:
@@ -145,7 +148,9 @@ class _Renderer:
             lines.append(("(", None))
             for step, components in parts.items():
                 if position < len(components):
-                    lines.append((f"if {self._switch(step)} {{ ({show(components[position])}) as int }} else", step))
+                    lines.append(
+                        (f"if {self._switch(step)} {{ ({show(components[position])}) as int }} else", step)
+                    )
             lines.append(("{ 0int }),", None))
         return lines
 

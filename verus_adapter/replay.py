@@ -107,18 +107,24 @@ class Replay:
             needed |= used
         return frozenset(needed | {step for step in on if step.role is Role.DECREASES})
 
-    async def _prove(self, query: Query, on: Collection[Step], batch: list[Obligation]) -> frozenset[int] | None:
+    async def _prove(
+        self, query: Query, on: Collection[Step], batch: list[Obligation]
+    ) -> frozenset[int] | None:
         answer = await self._check(query, on, batch, _QUICK)
         if not answer.holds and not answer.suspects:
             answer = await self._check(query, on, batch, _PATIENT)
         return answer.core if answer.holds else None
 
-    async def _check(self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int) -> _Answer:
+    async def _check(
+        self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int
+    ) -> _Answer:
         switches = query.switches.intersection(self._switches[step] for step in on)
         key = query, switches, frozenset(batch), effort
         if key not in self._answers:
             self._meter.checks += 1
-            self._answers[key] = await self._solve(query, switches, batch, min(effort, query.rlimit or effort))
+            self._answers[key] = await self._solve(
+                query, switches, batch, min(effort, query.rlimit or effort)
+            )
         return self._answers[key]
 
     async def _solve(self, query: Query, on: frozenset[int], batch: list[Obligation], effort: int) -> _Answer:
@@ -129,7 +135,9 @@ class Replay:
         names = " ".join(map(switch_name, sorted(on)))
         if not query.incremental:  # assumptions would take Z3 off its tactic for bit vectors
             async with open_solver(self._z3) as solver:
-                said = await solver.ask(f"{query.text}{settings}(assert (and true {names})){limits}(check-sat)")
+                said = await solver.ask(
+                    f"{query.text}{settings}(assert (and true {names})){limits}(check-sat)"
+                )
                 return _Answer(_verdict(said) == "unsat", on, tuple(batch) * (_verdict(said) == "sat"))
         # The scope keeps Z3 from carrying what it learns into later checks, which Verus could not do.
         solver = await self._solver_with(query)
@@ -152,7 +160,11 @@ class Replay:
         if query.context not in self._sessions:
             solver = await self._processes.enter_async_context(open_solver(self._z3))
             self._sessions[query.context] = _Session(solver)
-            _quiet(await solver.ask("".join(["(set-option :produce-unsat-cores true)", *query.context, "(push)"])))
+            _quiet(
+                await solver.ask(
+                    "".join(["(set-option :produce-unsat-cores true)", *query.context, "(push)"])
+                )
+            )
         session = self._sessions[query.context]
         if session.loaded is not query:
             _quiet(await session.solver.ask(f"(pop)(push){query.text}"))

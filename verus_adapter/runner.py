@@ -136,17 +136,25 @@ class Runner:
             idle = {"VERUS_Z3_PATH": str(shims.install("idle_solver", scratch.folder))}
             run = _read(await self._execute(scratch, flags, idle), scratch, filtered=True)
             logs = sorted((scratch.folder / "logs").glob("*.smt2"))
-            queries = [query for log in logs for query in parse_log(log.read_text(errors="replace"), scratch.span)]
+            queries = [
+                query for log in logs for query in parse_log(log.read_text(errors="replace"), scratch.span)
+            ]
         return Lowering(run.outcome is Outcome.VERIFIED, run.diagnostics, queries)
 
-    async def _run(self, patch: Patch, texts: Mapping[Path, bytes], flags: Sequence[str], timeout: float) -> Run:
+    async def _run(
+        self, patch: Patch, texts: Mapping[Path, bytes], flags: Sequence[str], timeout: float
+    ) -> Run:
         async with self.jobs.one():
             with scratch_copy(self.crate, texts) as scratch, trio.move_on_after(timeout):
                 started = trio.current_time()
-                run = _read(await self._execute(scratch, [*flags, "--time", "--no-auto-recommends-check"]), scratch)
+                run = _read(
+                    await self._execute(scratch, [*flags, "--time", "--no-auto-recommends-check"]), scratch
+                )
                 if run.outcome is Outcome.CRASHED and (error := await mismatch(self.verus, run.output)):
                     raise error
-                return replace(run, seconds=trio.current_time() - started, program=self._program(patch, scratch))
+                return replace(
+                    run, seconds=trio.current_time() - started, program=self._program(patch, scratch)
+                )
         return Run(Outcome.TIMED_OUT, seconds=timeout)
 
     def _program(self, patch: Patch, scratch: Scratch) -> Program | None:
@@ -168,7 +176,9 @@ class Runner:
 
 
 def _only(modules: Iterable[str]) -> list[str]:
-    return [f"--verify-only-module={module}" if module else "--verify-root" for module in sorted(set(modules))]
+    return [
+        f"--verify-only-module={module}" if module else "--verify-root" for module in sorted(set(modules))
+    ]
 
 
 def _unless_given(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
@@ -208,7 +218,9 @@ def _blank_strings(source: Source) -> bytes:
         if token.kind is Lexeme.LITERAL and '"' in token.text and token.text[-1] != "'":
             start, end = text.index(b'"', token.start) + 1, text.rindex(b'"', 0, token.end)
             if any(byte in b'"\\' or byte < 32 for byte in text[start:end]):
-                text[start:end] = bytes(byte if byte in b"\r\n" or byte > 127 else 95 for byte in text[start:end])
+                text[start:end] = bytes(
+                    byte if byte in b"\r\n" or byte > 127 else 95 for byte in text[start:end]
+                )
     return bytes(text)
 
 

@@ -87,7 +87,9 @@ async def survey(runner: Runner) -> Survey:
         for target, error in blamed:
             known = found.failing.setdefault(target, []) if target else found.elsewhere
             known += [error] * (error not in known)
-        aborting = [target for target, error in blamed if target and error.kind.aborts and target not in stubbed]
+        aborting = [
+            target for target, error in blamed if target and error.kind.aborts and target not in stubbed
+        ]
         if aborting:
             stubbed += dict.fromkeys(aborting)
             continue
@@ -97,5 +99,7 @@ async def survey(runner: Runner) -> Survey:
         if excused and not found.failing and not found.elsewhere:  # all were compiled out
             excused, found = [], None
             continue
-        found.failing = {target: found.failing[target] for target in runner.crate.targets if target in found.failing}
+        found.failing = {
+            target: found.failing[target] for target in runner.crate.targets if target in found.failing
+        }
         return found

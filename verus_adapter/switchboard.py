@@ -11,7 +11,7 @@ import trio
 
 from .budget import Clock
 from .checker import Board, Unsupported, first_culprit
-from .crate import Target
+from .crate import Crate, Target
 from .edits import Edit, Patch, Piece
 from .render import SWITCH, render
 from .replay import Replay
@@ -22,6 +22,11 @@ from .steps import Role, Step, without
 from .survey import Survey
 
 _DECLARATION = f"\n::vstd::prelude::verus! {{ pub uninterp spec fn {SWITCH}(k: u32) -> bool; }}\n"
+
+
+def declare_switch(crate: Crate) -> Edit:
+    root = crate.sources[crate.root]
+    return Edit.insert(root, len(root.text), Piece(_DECLARATION))
 
 
 @dataclass(eq=False)
@@ -107,8 +112,9 @@ class Switchboard:
 
     async def _lower(self, batch: list[_Request]) -> tuple[Patch, Lowering]:
         crate, targets = self._runner.crate, [request.target for request in batch]
-        root = crate.sources[crate.root]
-        edits = [edit for request in batch for edit in render(request.target, request.steps, request.switches)]
-        edits += [*self._survey.isolate(targets), Edit.insert(root, len(root.text), Piece(_DECLARATION))]
+        edits = [
+            edit for request in batch for edit in render(request.target, request.steps, request.switches)
+        ]
+        edits += [*self._survey.isolate(targets), declare_switch(crate)]
         patch = Patch(crate.sources, edits)
         return patch, await self._runner.lower(patch, map(self._survey.module, targets))

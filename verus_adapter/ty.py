@@ -99,7 +99,9 @@ def parse_type(text: str) -> Ty:
     def arguments(name: str) -> Ty:
         if words[-1:] == ["("]:
             parameters = one().args
-            return Ty("spec_fn", (*parameters, one() if words[-1:] == ["->"] and words.pop() else Ty("tuple")))
+            return Ty(
+                "spec_fn", (*parameters, one() if words[-1:] == ["->"] and words.pop() else Ty("tuple"))
+            )
         return Ty(name, until(">") if words[-1:] == ["<"] and words.pop() else ())
 
     try:

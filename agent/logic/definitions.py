@@ -78,7 +78,9 @@ class Definitions:
                 for function in (other.function, target.function)
             )
             renaming = dict(zip(map(var, theirs), map(var, ours), strict=False))
-            claims += (substitute(claim, renaming) for claim in clauses(other.function.signature.specs, *keywords))
+            claims += (
+                substitute(claim, renaming) for claim in clauses(other.function.signature.specs, *keywords)
+            )
         return [part for claim in claims for part in conjuncts(claim)]
 
 

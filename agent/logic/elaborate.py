@@ -11,7 +11,7 @@ from ...verus_adapter.syntax.tree import Node, bound_names, names
 from ...verus_adapter.ty import INT, OPAQUE, Ty, parse_type
 from .env import BITWISE, LITERAL, Env
 from .simplify import simplify
-from .terms import EQUALS, old, rename_binders, value_of, view
+from .terms import EMPTY, EQUALS, number, old, rename_binders, value_of, view
 from .triggers import NoTrigger, with_triggers
 
 _DIRECT = ("Vec", "slice", "array")  # spec code may index and measure these without `@`
@@ -33,9 +33,17 @@ def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
     if node.kind == "call" and node[0].text in ("final", "old"):
         return node[1] if node[0].text == "final" else old(node[1].text)
     # Where the expected type is not known, the cast could not be put back.
-    unknown = (is_call and not env.prototype(node)) or node.kind in ("init", "tuple", "array", "closure", "let")
+    unknown = (is_call and not env.prototype(node)) or node.kind in (
+        "init",
+        "tuple",
+        "array",
+        "closure",
+        "let",
+    )
     unknown |= node.kind == "index" and env.type_of(node[0]).element == OPAQUE
-    unknown |= node.is_("binary", *BITWISE) or node.kind == "arm" or (node.kind in ("block", "if") and keep_cast)
+    unknown |= (
+        node.is_("binary", *BITWISE) or node.kind == "arm" or (node.kind in ("block", "if") and keep_cast)
+    )
     node = node.map(lambda kid: _strip(kid, env, keep_cast=unknown))
     if node.kind == "cast" and not keep_cast:
         source, wanted = env.type_of(node[0]), parse_type(node.text)
@@ -51,7 +59,11 @@ def without_casts(node: Node) -> Node:
     """Guesses that no cast changes a value."""
     if node.kind == "cast":
         return without_casts(node[0])
-    return node.map(without_casts) if node.is_("binary", "+", "-", "*", "/", "%", "<", "<=", ">", ">=", "==", "!=") else node
+    return (
+        node.map(without_casts)
+        if node.is_("binary", "+", "-", "*", "/", "%", "<", "<=", ">", ">=", "==", "!=")
+        else node
+    )
 
 
 def elaborate(node: Node, env: Env) -> Node | None:
@@ -69,8 +81,10 @@ def _is_global(name: str) -> bool:
 
 
 def _typed(node: Node, env: Env) -> Node:
-    if node.kind in _NOT_SPEC:
-        raise _IllFormed
+    if node.kind in _NOT_SPEC or node == EMPTY or (node.kids and node[0].is_("name", "None")):
+        raise _IllFormed  # the last two because rustc could not infer their type
+    if node.kind == "chain":
+        node = _plainer(node)
     if node.kind in ("quantifier", "closure"):
         env = env.inside(node[0])
     elif node.kind in ("if", "match", "block") and (bound := bound_names(node)):
@@ -91,6 +105,15 @@ def _typed(node: Node, env: Env) -> Node:
     return node
 
 
+def _plainer(chain: Node) -> Node:
+    """Writes `a + 1 <= k < b + 1` as `a < k <= b`."""
+    ops, kids = chain.text.split(), list(chain.kids)
+    for end, was, now in ((0, "<=", "<"), (-1, "<", "<=")):
+        if ops[end] == was and kids[end].is_("binary", "+") and kids[end][1] == number(1):
+            ops[end], kids[end] = now, kids[end][0]
+    return Node("chain", " ".join(ops), tuple(kids))
+
+
 def _applied(node: Node, parameters: tuple[Ty, ...], env: Env) -> Node:
     head, arguments = node[0], node.kids[1:]
     if node.kind == "method":
@@ -100,7 +123,9 @@ def _applied(node: Node, parameters: tuple[Ty, ...], env: Env) -> Node:
             head = _coerce(head, Ty("Seq"), env)
     if len(arguments) != len(parameters):
         raise _IllFormed
-    return node.with_kids(head, *(_coerce(kid, ty, env) for kid, ty in zip(arguments, parameters, strict=True)))
+    return node.with_kids(
+        head, *(_coerce(kid, ty, env) for kid, ty in zip(arguments, parameters, strict=True))
+    )
 
 
 def _binary(node: Node, env: Env) -> Node:
@@ -111,7 +136,9 @@ def _binary(node: Node, env: Env) -> Node:
         if "Seq" in (left.name, right.name):
             return node.map(lambda kid: _coerce(kid, Ty("Seq"), env))
         if left.is_integer and node.text != "==" and left != right:
-            return Node("binary", "!=" if node.text == "!=" else "==", node.map(lambda k: _value(k, env)).kids)
+            return Node(
+                "binary", "!=" if node.text == "!=" else "==", node.map(lambda k: _value(k, env)).kids
+            )
     if not (env.is_integer(node[0]) and env.is_integer(node[1])):
         return node
     node = node.map(lambda kid: _value(kid, env))
@@ -121,7 +148,9 @@ def _binary(node: Node, env: Env) -> Node:
         wanted = env.type_of(node)
         if not wanted.is_integer or wanted.name in ("int", "nat"):
             raise _IllFormed
-        return node.with_kids(_coerce(node[0], wanted, env), _coerce(node[1], wanted, env) if node.text in "&|^" else node[1])
+        return node.with_kids(
+            _coerce(node[0], wanted, env), _coerce(node[1], wanted, env) if node.text in "&|^" else node[1]
+        )
     return node
 
 

@@ -81,7 +81,9 @@ class Env:
                 return self.exact_type(node[0])
             case "if":
                 kinds = {self.type_of(kid) for kid in node.kids[1:]} - {LITERAL}
-                return kinds.pop() if len(kinds) == 1 else INT if all(ty.is_integer for ty in kinds) else OPAQUE
+                return (
+                    kinds.pop() if len(kinds) == 1 else INT if all(ty.is_integer for ty in kinds) else OPAQUE
+                )
             case "call" if node[0].text in ("old", "final"):
                 return self.exact_type(node[1])
             case "call" | "method":

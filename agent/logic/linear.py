@@ -28,7 +28,9 @@ class Linear:
         return cls({node: 1})
 
     def __add__(self, other: Linear) -> Linear:
-        total = {term: self.terms.get(term, 0) + other.terms.get(term, 0) for term in self.terms | other.terms}
+        total = {
+            term: self.terms.get(term, 0) + other.terms.get(term, 0) for term in self.terms | other.terms
+        }
         return Linear({term: n for term, n in total.items() if n}, self.constant + other.constant)
 
     def __sub__(self, other: Linear) -> Linear:
@@ -39,7 +41,9 @@ class Linear:
 
     def node(self) -> Node:
         """What is added comes first, so that the result reads `n - i` rather than `-i + n`."""
-        parts = [(n, term if abs(n) == 1 else op(number(abs(n)), "*", term)) for term, n in self.terms.items()]
+        parts = [
+            (n, term if abs(n) == 1 else op(number(abs(n)), "*", term)) for term, n in self.terms.items()
+        ]
         parts += [(self.constant, number(abs(self.constant)))] * bool(self.constant)
         if not parts:
             return number(0)
@@ -75,7 +79,7 @@ def minus(node: Node, amount: Node) -> Node:
 def times(left: Node, right: Node) -> Node:
     is_constant = value_of(left) is not None or value_of(right) is not None
     product = op(left, "*", right)
-    return Linear.of(product).node() if is_constant and Linear.of(product).constant == 0 else product
+    return Linear.of(product).node() if is_constant else product
 
 
 def difference(left: Node, right: Node) -> int | None:

@@ -32,6 +32,12 @@ _COMPARE = {
 def simplify(node: Node) -> Node:
     if not node.kids or node.kind in ("pattern", "binders"):
         return node
+    if node.is_("binary", "==>", "&&") and node[0].kind == "matches" and _constructor(node[0][0]):
+        (value, pattern), rest = node[0].kids, node[1]
+        if _constructor(shape(pattern)) != _constructor(value):
+            return TRUE if node.text == "==>" else FALSE
+        if (bindings := bind(pattern, value)) is not None:
+            return simplify(substitute(rest, bindings))
     node = node.map(simplify)
     match node.kind:
         case "binary":
@@ -42,8 +48,14 @@ def simplify(node: Node) -> Node:
             return node[0][0]
         case "cast" if (value := value_of(node[0])) is not None and 0 <= value < 128 and node.text != "char":
             return node[0]
-        case "field" | "index" | "method" | "view":
+        case "field" | "arrow" | "index" | "method" | "view":
             return _projection(node)
+        case "is" if built := _constructor(node[0]):
+            return (
+                TRUE
+                if (node.text.split()[1].rpartition("::")[2] == built) == node.text.startswith("is")
+                else FALSE
+            )
         case "if" | "match":
             return _branch(node)
         case "block" if not node.text:
@@ -99,7 +111,13 @@ def _projection(node: Node) -> Node:
         return base[int(node.text)]
     if node.kind == "field" and base.kind == "struct":
         return next((init[0] for init in base.kids if init.text == node.text), node)
-    if node.is_("method", "unwrap") and base.kind == "call" and base[0].text in ("Some", "Ok"):
+    if node.is_("method", "is_some", "is_none", "is_ok", "is_err") and (built := _constructor(base)):
+        return TRUE if node.text == "is_" + built.lower() else FALSE
+    if (
+        (node.is_("method", "unwrap") or (node.kind == "arrow" and node.text[-1] == "0"))
+        and base.kind == "call"
+        and base[0].text in ("Some", "Ok")
+    ):
         return base[1]
     if node.is_("method", "len") and (base == EMPTY or base.kind == "repeat"):
         return number(0) if base == EMPTY else base[1]
@@ -107,7 +125,11 @@ def _projection(node: Node) -> Node:
         return base
     if node.is_("method", "len") and base.is_("method", "push", "update", "drop_last"):
         return plus(_projection(length(base[0])), {"push": 1, "update": 0, "drop_last": -1}[base.text])
-    if node.kind == "index" and base.is_("method", "update", "push") and len(base.kids) == 2 + (base.text == "update"):
+    if (
+        node.kind == "index"
+        and base.is_("method", "update", "push")
+        and len(base.kids) == 2 + (base.text == "update")
+    ):
         # Where the two indices are not plainly equal this guesses that they differ.
         written = base[1] if base.text == "update" else _projection(length(base[0]))
         return base[-1] if minus(node[1], written) == number(0) else _projection(at(base[0], node[1]))

@@ -105,7 +105,9 @@ def negate(claim: Node) -> Node:
         return op(claim[0], "&&", negate(claim[1]))
     if claim.is_("quantifier", "forall", "exists"):
         ranges, body = split_range(claim)
-        return quantify("exists" if claim.text == "forall" else "forall", claim[0], ranges, negate(body), claim[1])
+        return quantify(
+            "exists" if claim.text == "forall" else "forall", claim[0], ranges, negate(body), claim[1]
+        )
     return Node("unary", "!", (claim,))
 
 
@@ -124,7 +126,9 @@ def ascending(claim: Node) -> Node:
 
 def binders(*variables: str, of_type: str = "int") -> Node:
     patterns = (Node("pattern", name, (var(name),)) for name in variables)
-    return Node("binders", "", tuple(Node("binder", "", (pattern, Node("type", of_type))) for pattern in patterns))
+    return Node(
+        "binders", "", tuple(Node("binder", "", (pattern, Node("type", of_type))) for pattern in patterns)
+    )
 
 
 def quantify(kind: str, bound: Node, ranges: Iterable[Node], body: Node, triggers: Node = NONE) -> Node:

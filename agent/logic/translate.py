@@ -48,7 +48,9 @@ def spec_of(node: Node, env: Env, definitions: Definitions) -> Node:
 
 def _vector(macro: Node) -> Node:
     try:
-        return parse_expression(macro.text.removeprefix("vec!")) if macro.text.startswith("vec![") else UNKNOWN
+        return (
+            parse_expression(macro.text.removeprefix("vec!")) if macro.text.startswith("vec![") else UNKNOWN
+        )
     except ParseError:
         return UNKNOWN
 
@@ -63,7 +65,9 @@ def _method(node: Node, env: Env, definitions: Definitions) -> Node:
         return method(view(receiver), name, *(simplify(Node("unary", "*", (kid,))) for kid in node.kids[1:]))
     if env.type_of(receiver).element != OPAQUE and name in ("is_empty", "unicode_len", "get_char"):
         size = length(receiver if name == "is_empty" else view(receiver))
-        return {"is_empty": op(size, "==", number(0)), "unicode_len": size}.get(name) or at(view(receiver), node[1])
+        return {"is_empty": op(size, "==", number(0)), "unicode_len": size}.get(name) or at(
+            view(receiver), node[1]
+        )
     if name in ("min", "max") and env.is_integer(receiver) and len(node.kids) == 2:
         return choice(op(receiver, "<=" if name == "min" else ">=", node[1]), receiver, node[1])
     return UNKNOWN
@@ -87,7 +91,9 @@ def _by_contract(node: Node, env: Env, definitions: Definitions) -> Node:
         return definitions.at_call(value, callee, node)
     result = var(callee.function.signature.result[0].text)
     for claim in definitions.contract(callee, "ensures"):
-        claim = normalize(claim, definitions.env(callee).bind({result.text: definitions.program.result(callee)}))
+        claim = normalize(
+            claim, definitions.env(callee).bind({result.text: definitions.program.result(callee)})
+        )
         if claim.is_("binary", "==", "<==>") and result in claim.kids:
             other = claim[1] if claim[0] == result else claim[0]
             if result.text not in names(other):
@@ -101,12 +107,17 @@ def promises(call: Node, result: Node, env: Env, definitions: Definitions) -> li
     if callee is None:
         return []
     actual = call.with_kids(
-        *(kid if (call.kind, n) == ("call", 0) else spec_of(kid, env, definitions) for n, kid in enumerate(call.kids))
+        *(
+            kid if (call.kind, n) == ("call", 0) else spec_of(kid, env, definitions)
+            for n, kid in enumerate(call.kids)
+        )
     )
     held = var("{result}")
     renamed = {var(callee.function.signature.result[0].text): held}
     claims = (substitute(claim, renamed) for claim in definitions.contract(callee, "ensures"))
-    return [simplify(substitute(definitions.at_call(c, callee, actual, UNKNOWN), {held: result})) for c in claims]
+    return [
+        simplify(substitute(definitions.at_call(c, callee, actual, UNKNOWN), {held: result})) for c in claims
+    ]
 
 
 def condition_of(node: Node, env: Env, definitions: Definitions) -> tuple[Node, Node]:

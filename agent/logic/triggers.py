@@ -36,7 +36,10 @@ def with_triggers(node: Node) -> Node:
     bare = node.with_kids(node[0], node[1].with_kids(*(g for g in node[1].kids if g.text != "trigger")), body)
     usable = [term for term in _terms(body) if _is_trigger((term,), names(term) & bound)]
     applied = [term for term in usable if term.kind in _APPLICATIONS]
-    if _cover([term for term in applied if _is_plain(term, bound)], bound):
+    if _cover(
+        [term for term in applied if _is_plain(term, bound) and not _feeds_itself(term, applied, bound)],
+        bound,
+    ):
         return bare
     chosen = _cover(applied, bound) or _cover(usable, bound)
     if not chosen:
@@ -46,7 +49,9 @@ def with_triggers(node: Node) -> Node:
 
 def _terms(node: Node) -> Iterator[Node]:
     """Subterms, innermost first, outside any further binder."""
-    if node.kind not in ("quantifier", "closure", "match") and not (node.kind == "if" and node[0].kind == "iflet"):
+    if node.kind not in ("quantifier", "closure", "match") and not (
+        node.kind == "if" and node[0].kind == "iflet"
+    ):
         for kid in node.kids:
             yield from _terms(kid)
         yield node
@@ -54,7 +59,11 @@ def _terms(node: Node) -> Iterator[Node]:
 
 def _is_trigger(group: tuple[Node, ...], bound: set[str]) -> bool:
     def allowed(part: Node) -> bool:
-        return part.kind in (*_PLAIN, "cast", "tuple") or part.is_("binary", *_ARITHMETIC) or part.is_("unary", "*", "&")
+        return (
+            part.kind in (*_PLAIN, "cast", "tuple")
+            or part.is_("binary", *_ARITHMETIC)
+            or part.is_("unary", "*", "&")
+        )
 
     def is_head(term: Node) -> bool:
         is_constructor = term.kind == "call" and term[0].text.rpartition("::")[2][:1].isupper()
@@ -71,9 +80,20 @@ def _is_trigger(group: tuple[Node, ...], bound: set[str]) -> bool:
 def _is_plain(term: Node, bound: set[str]) -> bool:
     """Verus chooses no term with arithmetic in it."""
     return all(
-        part.kind in _PLAIN or part.is_("unary", "*", "&") or (part.is_("cast", "int") and not names(part) & bound)
+        part.kind in _PLAIN
+        or part.is_("unary", "*", "&")
+        or (part.is_("cast", "int") and not names(part) & bound)
         for part in term.walk()
     )
+
+
+def _feeds_itself(term: Node, terms: list[Node], bound: set[str]) -> bool:
+    """Verus will not choose `s[k]` beside `s[k + 1]`, which would match it again without end."""
+
+    def head(node: Node) -> tuple[str, str, Node]:
+        return node.kind, node.text, node[0]
+
+    return any(head(other) == head(term) and not _is_plain(other, bound) for other in terms)
 
 
 def _cover(terms: list[Node], bound: set[str]) -> list[Node]:

@@ -33,7 +33,17 @@ from ..logic.terms import (
 from ..logic.translate import condition_of, spec_of
 
 _MOST_PATHS = 24
-_MUTATORS = ("insert", "remove", "truncate", "append", "extend_from_slice", "resize", "take", "next", "pop_front")
+_MUTATORS = (
+    "insert",
+    "remove",
+    "truncate",
+    "append",
+    "extend_from_slice",
+    "resize",
+    "take",
+    "next",
+    "pop_front",
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,9 @@ class Write:
 @dataclass(frozen=True)
 class Path:
     env: Env
-    values: Mapping[Node, Node] = field(default_factory=dict)  # of the places that changed, and of new variables
+    values: Mapping[Node, Node] = field(
+        default_factory=dict
+    )  # of the places that changed, and of new variables
     declared: frozenset[str] = frozenset()
     conditions: tuple[Node, ...] = ()
     writes: tuple[Write, ...] = ()
@@ -79,7 +91,9 @@ class Executor:
     def run(self, statements: Iterable[Node], start: Path) -> list[Path]:
         paths = [start]
         for statement in statements:
-            after = ([path] if path.jump else self._step(statement, replace(path, result=NONE)) for path in paths)
+            after = (
+                [path] if path.jump else self._step(statement, replace(path, result=NONE)) for path in paths
+            )
             paths = [path for found in after for path in found if FALSE not in path.conditions][:_MOST_PATHS]
         return paths
 
@@ -89,10 +103,14 @@ class Executor:
     def type_of(self, name: str, declared: Node, value: Node, env: Env) -> Ty:
         """Verus's log gives types by name, so namesakes are told apart by what their own `let` shows."""
         options = list(dict.fromkeys(self.locals.get(name, ())))
-        shown = parse_type(declared.text) if declared else env.exact_type(spec_of(value, env, self.definitions))
+        shown = (
+            parse_type(declared.text) if declared else env.exact_type(spec_of(value, env, self.definitions))
+        )
         return shown if shown in options or not options else options[0]
 
-    def declare(self, pattern: Node, value: Node, path: Path, declared: Node = NONE, code: Node = NONE) -> Path:
+    def declare(
+        self, pattern: Node, value: Node, path: Path, declared: Node = NONE, code: Node = NONE
+    ) -> Path:
         names = bound_names(pattern)
         parts = bind(pattern, value) or {}
         alone = (declared, code) if len(names) == 1 else (NONE, NONE)
@@ -130,7 +148,10 @@ class Executor:
     def _step(self, node: Node, path: Path) -> list[Path]:
         match node.kind:
             case "statement":
-                return [after if after.jump else replace(after, result=NONE) for after in self._step(node[0], path)]
+                return [
+                    after if after.jump else replace(after, result=NONE)
+                    for after in self._step(node[0], path)
+                ]
             case "attributed":
                 return self._step(node[0], path)
             case "block":
@@ -174,7 +195,11 @@ class Executor:
     def _store(self, place: Node, value: Node, path: Path) -> Path:
         if place.kind == "index":
             index = path.read(place[1])
-            sequence = place[0].with_kids(place[0][0], path.read(place[0][1])) if place[0].kind == "index" else place[0]
+            sequence = (
+                place[0].with_kids(place[0][0], path.read(place[0][1]))
+                if place[0].kind == "index"
+                else place[0]
+            )
             path = replace(path, writes=(*path.writes, Write(sequence, index, value)))
             return self._replace(place[0], method(path.read(place[0]), "update", index, value), path)
         return self._replace(place, value, path)
@@ -233,7 +258,9 @@ class Executor:
                 return self._replace(sequence, method(held, "push", value), path)
             case "pop" | "pop_back", []:
                 last = at(sequence, minus(simplify(length(held)), number(1)))
-                return self._replace(sequence, method(held, "drop_last"), replace(path, accesses=(*path.accesses, last)))
+                return self._replace(
+                    sequence, method(held, "drop_last"), replace(path, accesses=(*path.accesses, last))
+                )
             case "clear", []:
                 return self._replace(sequence, EMPTY, path)
         return None
@@ -250,7 +277,10 @@ class Executor:
         after = replace(after, accesses=(*after.accesses, *(a for p in inner.paths for a in p.accesses)))
         for way_out in inner.exits:
             never = path.read(inner.never(way_out, path))
-            leaves = way_out.jump.startswith("return") or way_out.jump.partition(" ")[2] not in ("", loop.text)
+            leaves = way_out.jump.startswith("return") or way_out.jump.partition(" ")[2] not in (
+                "",
+                loop.text,
+            )
             taken = replace(after.assuming(negate(never)), jump=way_out.jump * leaves, result=UNKNOWN)
             for place in way_out.changed:
                 if way_out.values[place].kind == "literal":

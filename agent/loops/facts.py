@@ -73,7 +73,9 @@ class Facts:
             if place in value and (shift := _shift(place, value)):
                 facts = facts._shifted(*shift)
                 new += (c for c in describe(place, value, path) if not _overwritten(c, place, stale))
-                facts = Facts({c: p for c, p in facts.priors.items() if not any(c.kids[:1] == n.kids[:1] for n in new)})
+                facts = Facts(
+                    {c: p for c, p in facts.priors.items() if not any(c.kids[:1] == n.kids[:1] for n in new)}
+                )
             else:
                 facts = Facts({claim: prior for claim, prior in facts.priors.items() if place not in claim})
                 new += describe(place, value, path) if not names(value) & stale else ()
@@ -97,7 +99,9 @@ class Facts:
         """Terms at or below it, and at or above it."""
         found = list(self._comparisons(term))
         lower = [plus(other, int(operator == ">")) for operator, other in found if operator in (">", ">=")]
-        return lower, [plus(other, -(operator == "<")) for operator, other in found if operator in ("<", "<=")]
+        return lower, [
+            plus(other, -(operator == "<")) for operator, other in found if operator in ("<", "<=")
+        ]
 
     def _comparisons(self, term: Node) -> Iterator[tuple[str, Node]]:
         mentioned = names(root(term))
@@ -146,7 +150,9 @@ def describe(place: Node, value: Node, path: Path) -> list[Node]:
         return [place if value == TRUE else negate(place)]
     if value.kind == "repeat":
         k = var(fresh(names(place) | names(value)))
-        filled = quantify("forall", binders(k.text), [between(number(0), k, value[1])], op(at(place, k), "==", value[0]))
+        filled = quantify(
+            "forall", binders(k.text), [between(number(0), k, value[1])], op(at(place, k), "==", value[0])
+        )
         return [op(length(place), "==", value[1]), filled]
     if value == EMPTY or value.is_("method", "push", "update"):
         claims, size = [], simplify(length(value))
@@ -156,6 +162,9 @@ def describe(place: Node, value: Node, path: Path) -> list[Node]:
                 claims.append(op(at(place, index), "==", value[-1]))
             value = value[0]
         return [op(length(place), "==", size), *claims]
-    if path.env.type_of(place).name in ("Vec", "String", "VecDeque") and path.env.type_of(value).element != OPAQUE:
+    if (
+        path.env.type_of(place).name in ("Vec", "String", "VecDeque")
+        and path.env.type_of(value).element != OPAQUE
+    ):
         return [op(Node("view", "", (place,)), "==", Node("view", "", (value,)))]
     return [op(place, "==", value)]

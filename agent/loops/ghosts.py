@@ -42,7 +42,9 @@ class Ghosts:
         if statement.kind == "let":
             value = statement[2]
             is_empty = value.text == "vec![]" or (
-                value.kind == "call" and value[0].text.endswith(("::new", "::with_capacity")) and "<" not in value[0].text
+                value.kind == "call"
+                and value[0].text.endswith(("::new", "::with_capacity"))
+                and "<" not in value[0].text
             )
             self._untyped -= set(bound_names(statement[0]))
             self._untyped |= set(bound_names(statement[0])) if is_empty and not statement[1] else set()
@@ -57,7 +59,11 @@ class Ghosts:
                 key = Node("type", name), gap
                 if key not in self._names:
                     self._names[key] = self._fresh(f"_{name}")
-                yield Step(Role.GHOST, gap, _let(self._names[key], _spelled(env.type_of(view(var(name)))), view(var(name))))
+                yield Step(
+                    Role.GHOST,
+                    gap,
+                    _let(self._names[key], _spelled(env.type_of(view(var(name)))), view(var(name))),
+                )
 
 
 def _spelled(ty: Ty) -> Node:

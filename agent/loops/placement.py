@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...verus_adapter.crate import Target
 from ...verus_adapter.steps import Anchor, Role, Step
-from ...verus_adapter.syntax.tree import Node, clauses, names
+from ...verus_adapter.syntax.tree import Node, bound_names, clauses, names
 from ..logic.elaborate import elaborate
 from ..logic.env import Env
 from ..logic.terms import var
@@ -33,14 +33,18 @@ class Placement:
         return self.site.shape.node
 
     def _step(self, role: Role, anchor: Anchor, guess: Guess, tactic: str) -> Step | None:
-        code = elaborate(guess[0], self.env)
+        in_body = anchor.start == self._loop[2].start
+        code = elaborate(
+            guess[0], self.site.shape.entry.env.bind(self.env.variables) if in_body else self.env
+        )
         if code is None:
             return None
         needs = list(self.ghosts.needs(code, self.env, self.gap))
+        prior = guess[1] * 0.8 ** len(needs)  # a proof is plainer without ghost variables
         iterator = self.site.shape.iterator
         if iterator in names(code) and not self._loop[0][2]:
             needs.append(Step(Role.ITERATOR, Anchor(self._loop.start), var(iterator)))
-        return Step(role, anchor, code, tuple(needs), tactic, guess[1] * 0.8 ** len(needs))
+        return Step(role, anchor, code, tuple(needs), tactic, prior)
 
     def invariants(self, guesses: Mapping[Node, tuple[float, str]]) -> dict[Step, Guess]:
         shape, anchor = self.site.shape, Anchor(self._loop.start)
@@ -53,7 +57,14 @@ class Placement:
         if shape.breaks and self._allows_ensures:
             for step, (claim, prior) in list(placed.items()):
                 if any(path.read(claim) != claim for path in shape.breaks):
-                    weaker = Step(Role.INVARIANT_EXCEPT_BREAK, anchor, step.code, step.needs, step.tactic, step.prior * 0.9)
+                    weaker = Step(
+                        Role.INVARIANT_EXCEPT_BREAK,
+                        anchor,
+                        step.code,
+                        step.needs,
+                        step.tactic,
+                        step.prior * 0.9,
+                    )
                     placed[weaker] = claim, prior
         return placed
 
@@ -76,15 +87,17 @@ class Placement:
             Place.START: Anchor(self._loop[2].start, 0),
             Place.AFTER: Anchor(self.gap.start, self.gap.index + 1),
         }
+        local = {self.site.shape.iterator, *bound_names(self._loop[0])}
         for place, statement, prior in hints(self.site, invariants):
-            outside = place is not Place.START
-            local = {self.site.shape.iterator, *(name.text for name in self._loop[0].walk() if self._loop.kind == "for" and name in self._loop[0][0].kids)}
-            if not (outside and local & names(statement)) and (place is not Place.AFTER or self._has_after):
+            in_scope = place is Place.START or not local & names(statement)
+            if in_scope and (place is not Place.AFTER or self._has_after):
                 found.append(self._step(Role.STATEMENT, anchors[place], (statement, prior), "hints"))
         yield from filter(None, found)
 
     @property
     def _has_after(self) -> bool:
         """Whether the loop is a statement of its own, rather than a value."""
-        block = next(n for n in self.target.function.body.walk() if n.kind == "block" and n.start == self.gap.start)
+        block = next(
+            n for n in self.target.function.body.walk() if n.kind == "block" and n.start == self.gap.start
+        )
         return self._loop.kind != "loop" or self.gap.index + 1 < len(block.kids)

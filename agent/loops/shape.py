@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -71,7 +70,9 @@ class Counter:
         ranges = [between(low, k, high)]
         if self.step and abs(self.step) > 1:
             stride = number(abs(self.step))
-            ranges.append(simplify(op(op(value, "%", stride), "==", op(self.start or self.term, "%", stride))))
+            ranges.append(
+                simplify(op(op(value, "%", stride), "==", op(self.start or self.term, "%", stride)))
+            )
         return quantify(kind, binders(k.text), ranges, simplify(substitute(claim, {self.term: value})))
 
 
@@ -84,20 +85,30 @@ class Shape:
     entry: Path  # at the start of the body
     iteration: Counter | None = None  # of a `for`
     iterator: str = ""
-    link: Node = NONE  # the invariant that ties a `for` to what it iterates over
+    links: tuple[Node, ...] = ()  # the invariants that tie a `for` to what it iterates over
 
     @classmethod
-    def of(cls, loop: Node, env: Env, executor: Executor) -> Shape:
+    def of(cls, loop: Node, env: Env, executor: Executor, *, by_position: bool = False) -> Shape:
         executor = replace(executor, skips_loops=False)
         if loop.kind == "for":
-            shape = _iteration(loop, env, executor)
+            shape = _iteration(loop, env, executor, by_position=by_position)
         else:
             entry = executor.branches(loop[0], Path(env))[0] if loop[0] else Path(env)
             shape = cls(loop, env, entry.conditions, (), replace(entry, conditions=()))
         paths = executor.run([loop[2]], shape.entry)
         if counter := shape.iteration:
-            paths = [p.setting(counter.term, plus(counter.term, 1)) if shape.continues(p) else p for p in paths]
-        return replace(shape, paths=tuple(paths))
+            paths = [
+                p.setting(counter.term, plus(counter.term, 1)) if shape.continues(p) else p for p in paths
+            ]
+        shape = replace(shape, paths=tuple(paths))
+        if (
+            counter
+            and not shape.links
+            and {root(place).text for place in shape.changed} & names(loop[0][1]) - names(counter.term)
+        ):
+            # Verus ties the variable to its range only if the body leaves alone what the range mentions.
+            return cls.of(loop, env, executor, by_position=True)
+        return shape
 
     def continues(self, path: Path) -> bool:
         return path.jump in ("", "continue", f"continue {self.node.text}")
@@ -121,21 +132,28 @@ class Shape:
     def varies(self, term: Node) -> bool:
         """Whether a round may change the term's value."""
         return any(root(place).text in names(term) for place in self.changed) and any(
-            path.read(term) != term or any(place in term or term in place for place in path.changed if term.kind == "name")
+            path.read(term) != term
+            or any(place in term or term in place for place in path.changed if term.kind == "name")
             for path in (*self.rounds, *self.breaks)
         )
 
     @cached_property
     def tests(self) -> list[Node]:
         """The comparisons that hold whenever the loop goes round again, smaller side first."""
-        negated = (part for path in self.exits for last in path.conditions[-1:] for part in conjuncts(negate(last)))
+        negated = (
+            part for path in self.exits for last in path.conditions[-1:] for part in conjuncts(negate(last))
+        )
         either_way = (part for claim in self.guard if claim.is_("binary", "||") for part in claim.kids)
         found = (ascending(without_casts(claim)) for claim in (*self.guard, *either_way, *negated))
         return [
             claim
             for claim in dict.fromkeys(found)
             if claim.is_("binary", *ORDERS, "!=") and self.env.is_integer(claim[0]) and self.varies(claim)
-            if not any(part.kind == "index" and self.varies(part[1]) for part in claim.walk())
+            if not any(
+                (part.kind == "index" and self.varies(part[1]))
+                or (part.is_("binary", "%") and self.varies(part))
+                for part in claim.walk()
+            )
         ]
 
     @cached_property
@@ -154,7 +172,9 @@ class Shape:
     def counters(self) -> list[Counter]:
         """Those in the loop's tests come first."""
         found = [self.iteration] if self.iteration else []
-        found += filter(None, (self._counter(term) for term in self.quantities if all(term != c.term for c in found)))
+        found += filter(
+            None, (self._counter(term) for term in self.quantities if all(term != c.term for c in found))
+        )
         return sorted(found, key=lambda counter: not counter.stop)
 
     def _counter(self, term: Node) -> Counter | None:
@@ -183,34 +203,41 @@ class Shape:
         return counter.over("forall", negate(both(way_out.conditions)), whole)
 
 
-def _iteration(loop: Node, env: Env, executor: Executor) -> Shape:
+def _iteration(loop: Node, env: Env, executor: Executor, *, by_position: bool) -> Shape:
+    """A `for` counts with its own variable if that runs through a range, else with its ghost iterator."""
     pattern, source, named = loop[0].kids
     name = named.text or fresh({*env.variables, *(part.text for part in loop.walk())}, ["it", "iter"])
     env = env.bind({name: Ty("{iterator}")})
-    position, link = method(var(name), "index"), NONE
+    position, items = method(var(name), "index"), method(var(name), "seq")
     backwards = source.is_("method", "rev")
     source = source[0] if backwards else source
     if source.kind == "range":
         low, high = (without_casts(executor.spec(end, Path(env))) for end in source.kids)
         high = plus(high, int(source.text == "..="))
-        if not backwards and bound_names(pattern) == [pattern.text]:
+        if not (backwards or by_position) and bound_names(pattern) == [pattern.text]:
             env = executor.declare(pattern, UNKNOWN, Path(env), code=source[1]).env
             counter = Counter(var(pattern.text), 1, 1, low, high)
             return Shape(loop, env, (op(counter.term, "<", high),), (), Path(env), counter, name)
-        count, offset = minus(high, low), low
+        count = minus(high, low)
+        value = minus(plus(high, -1), position) if backwards else plus(low, position)
+        links = [op(length(items), "==", count), _every_item(items, value, position)]
     else:
         sequence = executor.spec(source, Path(env))
         sequence = sequence[0] if sequence.is_("unary", "&") else sequence
-        count, offset = simplify(length(sequence)), number(0)
-        by_reference = not source.is_("method", "into_iter") and (
-            source.kind != "name" or env.exact_type(source).name == "&"
+        count = simplify(length(sequence))
+        value = at(sequence, minus(plus(count, -1), position) if backwards else position)
+        owned = source.is_("method", "into_iter") or (
+            source.kind == "name" and env.exact_type(source).name != "&"
         )
-        if not backwards:
-            items = method(var(name), "seq")
-            link = op(method(items, "unref") if by_reference else items, "==", view(sequence))
-    value = plus(offset, minus(plus(count, -1), position) if backwards else position)
-    if source.kind != "range":
-        value = Node("unary", "&", (at(sequence, value),)) if by_reference else at(sequence, value)
+        value = value if owned else Node("unary", "&", (value,))
+        links = [op(items if owned else method(items, "unref"), "==", view(sequence))]
+        links = [op(length(items), "==", count), _every_item(items, value, position)] if backwards else links
     entry = executor.declare(pattern, value, Path(env))
     counter = Counter(position, 1, 1, number(0), count)
-    return Shape(loop, env, (op(position, "<", count),), (), entry, counter, name, link)
+    return Shape(loop, env, (op(position, "<", count),), (), entry, counter, name, tuple(links))
+
+
+def _every_item(items: Node, value: Node, position: Node) -> Node:
+    k = var(fresh(names(value)))
+    claim = op(Node("trigger", "", (at(items, k),)), "==", value.replace({position: k}))
+    return quantify("forall", binders(k.text), [between(number(0), k, length(items))], claim)

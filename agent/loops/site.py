@@ -38,13 +38,19 @@ class Site:
 
     @cached_property
     def counters(self) -> list[Counter]:
-        return [replace(c, start=c.start or next(iter(self.initial(c.term)), NONE)) for c in self.shape.counters]
+        return [
+            replace(c, start=c.start or next(iter(self.initial(c.term)), NONE)) for c in self.shape.counters
+        ]
 
     @cached_property
     def indices(self) -> list[Counter]:
         """The counters that say how far the loop has come."""
         accessed = [access[1] for path in self.shape.paths for access in path.accesses]
-        found = [c for c in self.counters if c.stop or (c.term.kind != "method" and any(c.term in i for i in accessed))]
+        found = [
+            c
+            for c in self.counters
+            if c.stop or (c.term.kind != "method" and any(c.term in i for i in accessed))
+        ]
         return (found or [counter for counter in self.counters if counter.step])[:3]
 
     @cached_property
@@ -52,11 +58,17 @@ class Site:
         return [place for place in self.shape.changed if self.env.type_of(place) == BOOL]
 
     def initial(self, term: Node) -> list[Node]:
-        """Terms that do not change and may equal this one on entry, literals first."""
+        """Terms that do not change and may equal this one on entry, likeliest first."""
         if term in self.flags:
-            return [value for claim, value in ((term, TRUE), (negate(term), FALSE)) if claim in self.facts.priors]
-        fixed = [alias for alias in self.facts.aliases(term)[1:] if not self.shape.varies(alias)]
-        return sorted(fixed, key=lambda alias: value_of(alias) is None)[:2]
+            return [
+                value for claim, value in ((term, TRUE), (negate(term), FALSE)) if claim in self.facts.priors
+            ]
+        found = []
+        for value in self.facts.values(term):
+            equal = [value] if value_of(value) is not None else [value, *self.facts.values(value)]
+            fixed = [other for other in equal if not self.shape.varies(other)]
+            found += sorted(fixed, key=lambda other: value_of(other) is None)[:1]
+        return list(dict.fromkeys(found))[:2]
 
     def before(self, term: Node) -> Node:
         """The term's value on entry, through a ghost snapshot if it has no name."""
@@ -83,7 +95,9 @@ class Site:
     def evaluations(self, term: Node) -> Iterator[Node]:
         """The term with what it reads replaced by what that may be known to hold, likeliest first."""
         atoms = [part for part in dict.fromkeys(free_terms(term)) if part.kind == "index"]
-        options = [[v for v in self.facts.values(atom) if not self.shape.varies(v)][:2] or [atom] for atom in atoms]
+        options = [
+            [v for v in self.facts.values(atom) if not self.shape.varies(v)][:2] or [atom] for atom in atoms
+        ]
         for chosen in itertools.islice(itertools.product(*options), 3):
             yield simplify(substitute(term, dict(zip(atoms, chosen, strict=True))))
 

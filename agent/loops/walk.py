@@ -65,16 +65,26 @@ class Walk:
         current = {old(name): var(name) for name in borrowed}
         given = [normalize(claim, env) for claim in self._definitions.contract(target, "requires")]
         given = [claim.replace(current) for claim in given]
-        facts = Facts().knowing(given).knowing(c for name in borrowed for c in _unchanged(var(name), old(name), env))
+        facts = (
+            Facts()
+            .knowing(given)
+            .knowing(c for name in borrowed for c in _unchanged(var(name), old(name), env))
+        )
         with_result = env.bind({self._result.text: self._definitions.program.result(target)})
-        self._post = [normalize(claim, with_result) for claim in self._definitions.contract(target, "ensures")]
+        self._post = [
+            normalize(claim, with_result) for claim in self._definitions.contract(target, "ensures")
+        ]
         returned = self._definitions.contract(target, "returns")
         self._post += (op(self._result, "==", normalize(value, env)) for value in returned)
         entry = {var(name): old(name) for name in borrowed}
-        for binder, name in zip(target.function.signature.parameters, target.function.parameter_names, strict=True):
+        for binder, name in zip(
+            target.function.signature.parameters, target.function.parameter_names, strict=True
+        ):
             if binder[0].text.startswith("mut ") or name in self._ghosts.shadowed:
                 # A postcondition means the parameter's first value, which the body can lose sight of.
-                copy, env = self._ghosts.snapshot(var(name), Anchor(target.function.body.start, 0), env, whole=True)
+                copy, env = self._ghosts.snapshot(
+                    var(name), Anchor(target.function.body.start, 0), env, whole=True
+                )
                 entry[var(name)] = copy
                 self._post = [substitute(claim, {var(name): copy}) for claim in self._post]
                 facts = facts.knowing([op(var(name), "==", copy)])
@@ -89,7 +99,9 @@ class Walk:
             for index, statement in enumerate(node.kids):
                 rest = replace(ahead, statements=(*node.kids[index + 1 :], *ahead.statements))
                 inside = self._visit(statement, inside, rest, Anchor(node.start, index))
-            return _Point(point.env, inside.facts.forgetting(inside.env.variables.keys() - point.env.variables))
+            return _Point(
+                point.env, inside.facts.forgetting(inside.env.variables.keys() - point.env.variables)
+            )
         if node.kind in LOOPS and gap:
             return self._loop(node, point, ahead, gap)
         if node.kind in ("if", "match"):
@@ -114,7 +126,9 @@ class Walk:
         return point if node.kind == "closure" else inner
 
     def _straight(self, node: Node, point: _Point) -> _Point:
-        paths = [path for path in self._executor.run([node] if node else [], Path(point.env)) if not path.jump]
+        paths = [
+            path for path in self._executor.run([node] if node else [], Path(point.env)) if not path.jump
+        ]
         facts = Facts()
         for path in paths:
             facts = facts.joined(point.facts.after(path))
@@ -155,17 +169,30 @@ class Walk:
             for step, kind in self._refuted.items()
             if step.anchor == Anchor(node.start) and step in self._guesses
         ]
-        site = Site(shape, point.facts, self._goals(point.env, ahead), early, ahead.loop, self._definitions, snapshot, refuted)
+        site = Site(
+            shape,
+            point.facts,
+            self._goals(point.env, ahead),
+            early,
+            ahead.loop,
+            self._definitions,
+            snapshot,
+            refuted,
+        )
         guesses = invariants(site)
         placement = Placement(self._target, site, env, self._ghosts, gap)
         placed = placement.invariants(guesses)
         self._guesses.update(placed)
         kept = dict(placed.values())
-        existing = [normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")]
+        existing = [
+            normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")
+        ]
         inside = Facts().adding(item for item in kept.items() if item[1] >= _WORTH_CARRYING).knowing(existing)
         self._steps += [*placed, *placement.others([*kept, *existing])]
         if any(part.kind in LOOPS for part in node[2].walk()):
-            start = _Point(shape.entry.env.bind(env.variables), inside.knowing(shape.guard).after(shape.entry))
+            start = _Point(
+                shape.entry.env.bind(env.variables), inside.knowing(shape.guard).after(shape.entry)
+            )
             own = (claim for claim in inside if shape.varies(claim) and inside.priors[claim] >= 0.6)
             self._visit(node[2], start, _Ahead((), site, tuple(own)))
         local = shape.env.variables.keys() - point.env.variables
@@ -188,7 +215,9 @@ class Walk:
         result = path.result or UNKNOWN
         ending = replace(path, values={**{p: path.values[p] for p in path.changed}, self._result: result})
         claims = [ending.read(claim) for claim in self._post]
-        return claims + [implies(both(path.conditions), claim) for claim in claims if len(path.conditions) == 1]
+        return claims + [
+            implies(both(path.conditions), claim) for claim in claims if len(path.conditions) == 1
+        ]
 
     @staticmethod
     def _claims(paths: Sequence[Path]) -> list[Node]:
@@ -207,17 +236,25 @@ def _unchanged(now: Node, then: Node, env: Env, depth: int = 2) -> list[Node]:
 
 def _leaving(site: Site, inside: Facts) -> Facts:
     """What a later loop may want to know of this one."""
-    shape = site.shape
+    shape, refuted = site.shape, {claim for (claim, _), _ in site.refuted}
     facts = Facts({claim: prior for claim, prior in site.facts.priors.items() if not shape.varies(claim)})
-    ends = {counter.term: counter.stop for counter in site.counters if counter.stop and site.is_fixed(counter.stop)}
+    ends = {
+        counter.term: counter.stop
+        for counter in site.counters
+        if counter.stop and site.is_fixed(counter.stop)
+    }
     for claim, prior in inside.priors.items():
         if shape.varies(claim):
             # A fact that merely held before a loop that writes to its subject is probably out of date.
-            prior *= 0.6 if claim in site.facts.priors and claim.kind == "quantifier" else 0.95
+            stale = claim in site.facts.priors and (claim.kind == "quantifier" or claim.text == "==")
+            wishful = claim in site.goals or claim in refuted
+            prior *= 0.6 if stale or wishful else 0.95
             facts = facts.adding([(simplify(substitute(claim, ends)), prior)])
             if shape.breaks or len(shape.guard) > 1:
                 facts = facts.adding([(claim, prior)])
     if not shape.breaks:
         facts = facts.adding([(negate(both(shape.guard)), 0.5)])
-        facts = facts.adding((op(term, "==", end), CERTAIN) for term, end in ends.items() if len(shape.guard) == 1)
+        facts = facts.adding(
+            (op(term, "==", end), CERTAIN) for term, end in ends.items() if len(shape.guard) == 1
+        )
     return facts

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import Node
+from ...verus_adapter.syntax.tree import NONE, Node
 from ..logic.elaborate import without_casts
 from ..logic.linear import Linear, minus, plus, times
 from ..logic.simplify import simplify
@@ -19,6 +19,7 @@ def accumulators(site: Site) -> Iterator[Guess]:
             for term in site.shape.quantities:
                 if term != counter.term:
                     yield from _per_round(site, term, counter)
+    for counter in [counter for counter in site.counters if counter.step][:2]:
         yield from _recomputed(site, counter)
 
 
@@ -36,7 +37,9 @@ def _conserved(site: Site) -> Iterator[Guess]:
     for group in itertools.combinations(terms, 3):
         for signs in ((1, 1, -1), (1, -1, 1), (1, -1, -1), (1, 1, 1)):
             rounds = zip(*(known[term] for term in group), strict=True)
-            if all(sum(sign * step for sign, step in zip(signs, found, strict=True)) == 0 for found in rounds):
+            if all(
+                sum(sign * step for sign, step in zip(signs, found, strict=True)) == 0 for found in rounds
+            ):
                 yield from _constant(site, Linear(dict(zip(group, signs, strict=True))), group[0])
     for first, second in itertools.combinations(site.shape.quantities[:5], 2):
         if not (first in known and second in known):
@@ -66,7 +69,9 @@ def _per_round(site: Site, term: Node, counter: Counter) -> Iterator[Guess]:
     first = counter.start or site.before(counter.term)
     rounds = minus(counter.term, first) if counter.direction > 0 else minus(first, counter.term)
     deltas = [minus(without_casts(path.read(term)), term) for path in site.live_rounds]
-    starts = [(start, 1.0, None) for start in site.initial(term)[:1] or [site.before(term)]]
+    starts = [
+        (start, 0.8**rank, NONE) for rank, start in enumerate(site.initial(term) or [site.before(term)])
+    ]
     for path, delta in list(zip(site.live_rounds, deltas, strict=True)):
         if op(counter.term, "==", first) in path.conditions and term in delta:  # the first round sets it
             deltas.remove(delta)
@@ -78,10 +83,15 @@ def _per_round(site: Site, term: Node, counter: Counter) -> Iterator[Guess]:
             if site.is_fixed(amount):
                 claim = op(term, operator, plus(start, times(amount, rounds)))
                 yield implies(guard, claim) if guard else claim, prior * weight
-    for delta in deltas if len(set(deltas)) == 1 and counter.step == 1 and value_of(first) is not None else ():
+    for delta in (
+        deltas if len(set(deltas)) == 1 and counter.step == 1 and value_of(first) is not None else ()
+    ):
         slope = Linear.of(delta)
         if set(slope.terms) == {counter.term}:  # an arithmetic series
-            ends = plus(times(number(slope.terms[counter.term]), plus(plus(counter.term, first), -1)), 2 * slope.constant)
+            ends = plus(
+                times(number(slope.terms[counter.term]), plus(plus(counter.term, first), -1)),
+                2 * slope.constant,
+            )
             yield op(times(number(2), minus(term, starts[0][0])), "==", op(rounds, "*", ends)), 0.5
 
 
@@ -115,7 +125,13 @@ def _limits(site: Site, amount: Node, side: int) -> Iterator[Node]:
     if amount.is_("binary", "%") and site.is_fixed(amount[1]):
         yield plus(amount[1], -1) if side else number(0)
     for counter in site.indices:
-        if counter.term in amount and counter.stop and side and site.is_fixed(amount, counter.term) and amount.kind != "index":
+        if (
+            counter.term in amount
+            and counter.stop
+            and side
+            and site.is_fixed(amount, counter.term)
+            and amount.kind != "index"
+        ):
             yield simplify(substitute(amount, {counter.term: counter.stop}))
     ty = site.env.type_of(amount)
     if ty.is_unsigned and not side:
@@ -138,4 +154,9 @@ def _recomputed(site: Site, counter: Counter) -> Iterator[Guess]:
                     yield implies(op(counter.term, "!=", counter.start), claim), 0.5
             elif any(part.kind == "index" for part in value.walk()):
                 witness = op(place, "==", value[0] if value.is_("unary", "&") else value)
-                yield counter.over("exists", witness, counter.past(number(0) if counter.direction > 0 else counter.start)), 0.6
+                yield (
+                    counter.over(
+                        "exists", witness, counter.past(number(0) if counter.direction > 0 else counter.start)
+                    ),
+                    0.6,
+                )

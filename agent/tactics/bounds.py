@@ -14,7 +14,10 @@ def bounds(site: Site) -> Iterator[Guess]:
     for counter in site.counters:
         rising = counter.direction > 0
         if counter.start and not (rising and _is_trivial_floor(site, counter.term, counter.start)):
-            yield (op(counter.start, "<=", counter.term) if rising else op(counter.term, "<=", counter.start)), 0.8
+            yield (
+                (op(counter.start, "<=", counter.term) if rising else op(counter.term, "<=", counter.start)),
+                0.8,
+            )
         if counter.step and abs(counter.step) > 1 and counter.start:
             stride = number(abs(counter.step))
             yield op(op(counter.term, "%", stride), "==", op(counter.start, "%", stride)), 0.7
@@ -28,13 +31,12 @@ def bounds(site: Site) -> Iterator[Guess]:
             yield op(left, "<=", plus(right, stride - (test.text == "<"))), 0.9
         if test not in shape.guard:
             yield test, 0.6
-    if shape.link:
-        yield shape.link, 0.95
+    yield from ((link, 0.95) for link in shape.links)
     yield from _indices(site)
 
 
 def _is_trivial_floor(site: Site, term: Node, floor: Node) -> bool:
-    return value_of(floor) == 0 and site.env.type_of(term).is_unsigned
+    return value_of(floor) == 0 and (site.env.type_of(term).is_unsigned or term.is_("method", "index"))
 
 
 def _indices(site: Site) -> Iterator[Guess]:
@@ -46,7 +48,9 @@ def _indices(site: Site) -> Iterator[Guess]:
         for term in shape.quantities:
             if term in access[1] and term.kind != "method":
                 yield op(term, "<=", length(access[0])), 0.7
-                if term not in steady or not any(counter.term == term and counter.stop for counter in site.counters):
+                if term not in steady or not any(
+                    counter.term == term and counter.stop for counter in site.counters
+                ):
                     yield op(term, "<", length(access[0])), 0.75
     leaders = [counter.term for counter in site.indices]
     others = [term for term in shape.quantities if term not in steady and term.kind != "index"]

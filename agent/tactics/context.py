@@ -12,7 +12,9 @@ def context(site: Site) -> Iterator[Guess]:
     used = {part.text for part in shape.node.walk() if part.kind == "name"}
     used = used.union(*map(names, site.early_goals))
     written = {root(place).text for place in shape.changed}
-    linked = used.union(*(names(fact) for fact in site.facts if names(fact) & used and fact.kind != "quantifier"))
+    linked = used.union(
+        *(names(fact) for fact in site.facts if names(fact) & used and fact.kind != "quantifier")
+    )
     stepped = [counter.term for counter in site.counters if counter.step]
     for fact in site.facts:
         prior, mentioned = site.facts.priors[fact], _variables(fact)
@@ -38,5 +40,8 @@ def _about_elements(site: Site) -> Iterator[Guess]:
             value = path.values.get(place)
             if value and value.kind == "index":
                 lower, upper = site.facts.bounds(value)
-                claims = [*(op(low, "<=", place) for low in lower), *(op(place, "<=", high) for high in upper)]
+                claims = [
+                    *(op(low, "<=", place) for low in lower),
+                    *(op(place, "<=", high) for high in upper),
+                ]
                 yield from ((without_triggers(part), 0.6) for claim in claims for part in conjuncts(claim))

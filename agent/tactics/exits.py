@@ -77,7 +77,9 @@ def _noticed(site: Site, counter: Counter, path: Path) -> Iterator[Guess]:
             yield from _in_every_round(counter, negate(path.conditions[-1]), 0.7)
         elif counter.term in value and counter.term in test and (start := site.initial(place)):
             unset = op(place, "==", start[0])
-            for claim, prior in _in_every_round(counter, negate(both(c for c in path.conditions if place not in c)), 0.55):
+            for claim, prior in _in_every_round(
+                counter, negate(both(c for c in path.conditions if place not in c)), 0.55
+            ):
                 yield implies(unset, claim), prior
             if value == counter.term:
                 yield either([unset, test.replace({counter.term: place})]), 0.55
@@ -110,7 +112,9 @@ def at_break(site: Site) -> Iterator[Guess]:
     for path in shape.breaks:
         lasting = [condition for condition in path.conditions if path.read(condition) == condition]
         set_here = [(p, v) for p, v in path.values.items() if p in shape.changed and path.read(v) == v]
-        reasons.append([*lasting, *(claim for place, value in set_here for claim in describe(place, value, path))])
+        reasons.append(
+            [*lasting, *(claim for place, value in set_here for claim in describe(place, value, path))]
+        )
     yield either([*ended, *map(both, reasons)]), 0.8
     for claim in dict.fromkeys(part for reason in reasons for part in reason):
         yield either([*ended, *(claim if claim in reason else both(reason) for reason in reasons)]), 0.85

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from ...verus_adapter.syntax.tree import Node
 from ..logic.definitions import arguments
-from ..logic.linear import plus
+from ..logic.linear import minus, plus, times
 from ..logic.simplify import simplify
 from ..logic.terms import at, free_terms, length, method, number, op, substitute, value_of
 from ..loops.shape import Counter
@@ -32,6 +32,9 @@ def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:
                 for term in free_terms(claim):
                     yield from _slices(site, counter, term)
         yield from _products(site, counter, terms)
+    for variable, item in site.shape.entry.values.items() if site.shape.links else ():
+        if item.is_("unary", "&"):  # brings in the element as a term, for quantifiers to match
+            yield Place.START, assertion(op(Node("unary", "*", (variable,)), "==", item[0])), 0.72
     for term in terms:
         if term.is_("method", "filter"):
             yield from ((place, reveal("Seq::filter"), 0.75) for place in (Place.BEFORE, Place.START))
@@ -59,11 +62,19 @@ def _slices(site: Site, counter: Counter, term: Node) -> Iterator[Hint]:
         following = when(plus(counter.term, counter.direction))
         at_end = part.text != "skip" and counter.term in part[-1]
         larger, smaller = (following, part) if at_end == (counter.direction > 0) else (part, following)
-        for step in _recursion_steps(site, term, part, larger) or [method(larger, "drop_last" if at_end else "drop_first")]:
+        for step in _recursion_steps(site, term, part, larger) or [
+            method(larger, "drop_last" if at_end else "drop_first")
+        ]:
             yield Place.START, assertion(op(step, "=~=", smaller)), 0.8
         if at_end and not site.definitions.callee(term, site.env):
-            yield Place.START, assertion(op(larger, "=~=", method(smaller, "push", at(part[0], smaller[-1])))), 0.6
-        whole = {"take": [length(part[0])], "skip": [number(0)], "subrange": [number(0), length(part[0])]}[part.text]
+            yield (
+                Place.START,
+                assertion(op(larger, "=~=", method(smaller, "push", at(part[0], smaller[-1])))),
+                0.6,
+            )
+        whole = {"take": [length(part[0])], "skip": [number(0)], "subrange": [number(0), length(part[0])]}[
+            part.text
+        ]
         place = Place.AFTER if larger is following else Place.BEFORE
         yield place, assertion(op(method(part[0], part.text, *whole), "=~=", part[0])), 0.8
 
@@ -88,13 +99,17 @@ def _products(site: Site, counter: Counter, terms: Sequence[Node]) -> Iterator[H
             continue
         following = simplify(substitute(term, {counter.term: plus(counter.term, counter.step)}))
         rounds, amount = sorted(term.kids, key=lambda kid: counter.term not in kid)
+        advance = minus(substitute(rounds, {counter.term: plus(counter.term, counter.step)}), rounds)
+        growth = times(advance, amount)
         if counter.term in amount:
-            grown = plus(plus(term, plus(rounds, amount)), 1) if counter.step == 1 else None
-        else:
-            grown = plus(term, amount) if (following_rounds := substitute(rounds, {counter.term: plus(counter.term, counter.step)})) and value_of(plus(following_rounds, Node("unary", "-", (rounds,)))) == 1 else None
-        if grown:
-            yield Place.START, assertion(op(following, "==", grown), "nonlinear_arith"), 0.55
+            other = minus(substitute(amount, {counter.term: plus(counter.term, counter.step)}), amount)
+            growth = plus(plus(growth, times(other, rounds)), times(advance, other))
+        yield Place.START, assertion(op(following, "==", plus(term, growth)), "nonlinear_arith"), 0.55
         if counter.stop and counter.term not in amount:
             last = simplify(substitute(term, {counter.term: counter.stop}))
-            given = [*site.shape.guard, op(amount, ">=", number(0))]
-            yield Place.START, assertion(op(following, "<=", last), "nonlinear_arith", given), 0.5
+            signs = [] if site.env.type_of(amount).is_unsigned else [op(amount, ">=", number(0))]
+            yield (
+                Place.START,
+                assertion(op(following, "<=", last), "nonlinear_arith", [*site.shape.guard, *signs]),
+                0.5,
+            )

@@ -32,10 +32,16 @@ def measures(site: Site) -> Iterator[Guess]:
             if (ty := site.env.type_of(term)).name not in ("int", "nat"):
                 simple.append(minus(var(f"{ty.name}::MAX"), term))
     simple = list(dict.fromkeys(simple))[:8]
-    flags = [choice(flag, number(int(up)), number(int(not up))) for flag in site.flags[:2] for up in (False, True)]
+    flags = [
+        choice(flag, number(int(up)), number(int(not up))) for flag in site.flags[:2] for up in (False, True)
+    ]
     main = list(dict.fromkeys([*gaps[::2], *simple]))[:3]
     sums = [plus(a, b) for a, b in itertools.combinations(main, 2)]
-    pairs = [*itertools.product(main[:2], flags), *itertools.product(flags, main[:1]), *itertools.permutations(main, 2)]
+    pairs = [
+        *itertools.product(main[:2], flags),
+        *itertools.product(flags, main[:1]),
+        *itertools.permutations(main, 2),
+    ]
     ordered = dict.fromkeys([*simple, *sums, *(Node("tuple", "", pair) for pair in pairs)])
     yield from ((measure, 0.9 * 0.95**rank) for rank, measure in enumerate(ordered))
     yield Node("literal", "0int"), 0.01

@@ -66,7 +66,13 @@ def _parts(site: Site, goal: Node, unfoldings: int) -> Iterator[Guess]:
 
 
 def _buried(site: Site, claim: Node) -> Iterator[Node]:
-    if claim.is_("binary", "==>", "||", "<==>", "==") or claim.kind in ("if", "match", "arm", "block", "unary"):
+    if claim.is_("binary", "==>", "||", "<==>", "==") or claim.kind in (
+        "if",
+        "match",
+        "arm",
+        "block",
+        "unary",
+    ):
         for kid in claim.kids[claim.kind in ("if", "match") or claim.text == "==>" :]:
             if kid.kind in ("arm", "block", "if"):
                 yield from _buried(site, kid)
@@ -132,11 +138,17 @@ def _restricted(site: Site, goal: Node, counter: Counter, limits: list[Node]) ->
     """The goal's outermost quantifier, over the indices passed, or over those still to come."""
     quantifier = next((part for part in free_terms(goal) if part.is_("quantifier", "forall", "exists")), None)
     quantifier = goal if goal.is_("quantifier", "forall", "exists") else quantifier
-    quantifier = quantifier or next((kid for kid in goal.walk() if kid.is_("quantifier", "forall", "exists")), None)
+    quantifier = quantifier or next(
+        (kid for kid in goal.walk() if kid.is_("quantifier", "forall", "exists")), None
+    )
     if quantifier is None:
         return
     safe = substitute(quantifier, {var("{none}"): counter.term})
-    variables = [var(binder[0].text) for binder in safe[0].kids if binder[1].text in ("", "int", "nat") or binder[1].text[0] in "ui"]
+    variables = [
+        var(binder[0].text)
+        for binder in safe[0].kids
+        if binder[1].text in ("", "int", "nat") or binder[1].text[0] in "ui"
+    ]
     for share, chosen in [(1.0, variables), *((0.85, [k]) for k in variables if len(variables) > 1)]:
         for passed in (True, False):
             narrowed = _narrow(safe, chosen, counter.term, below=passed == (counter.direction > 0))
@@ -166,7 +178,11 @@ def _narrow(quantifier: Node, variables: list[Node], counter: Node, *, below: bo
     bound = set(bound_names(quantifier[0]))
     parts = [ascending(part) for condition in ranges for part in conjuncts(condition, chains=True)]
     for k in variables:
-        own = [p for p in parts if p.is_("binary", "<", "<=") and p[not below] == k and not names(p[below]) & bound]
+        own = [
+            p
+            for p in parts
+            if p.is_("binary", "<", "<=") and p[not below] == k and not names(p[below]) & bound
+        ]
         new = op(k, "<", counter) if below else op(counter, "<=", k)
         if own:
             parts[parts.index(own[0])] = new
@@ -194,14 +210,25 @@ def _remaining_work(site: Site, goal: Node) -> Iterator[Node]:
     for result, whole in (goal.kids, goal.kids[::-1]):
         if whole.kind not in ("call", "method") or not site.shape.varies(result) or site.shape.varies(whole):
             continue
-        now = {start: term for term in site.shape.quantities for start in site.facts.aliases(term)[1:] if start in arguments(whole)}
+        now = {
+            start: term
+            for term in site.shape.quantities
+            for start in site.facts.aliases(term)[1:]
+            if start in arguments(whole)
+        }
         for counter in site.indices[:1]:
             for sequence in site.traversed(counter):
-                now[view(sequence)] = method(view(sequence), "skip" if counter.direction > 0 else "take", counter.term)
+                now[view(sequence)] = method(
+                    view(sequence), "skip" if counter.direction > 0 else "take", counter.term
+                )
         options = [now, *({start: term} for start, term in now.items() if len(now) > 1)]
-        for rest in dict.fromkeys(whole.map(lambda kid, changes=changes: changes.get(kid, kid)) for changes in options):
+        for rest in dict.fromkeys(
+            whole.map(lambda kid, changes=changes: changes.get(kid, kid)) for changes in options
+        ):
             if rest != whole:
                 yield op(rest, "==", whole)
                 for operator in "+*" if site.env.is_integer(result) else "+":
-                    if operator == "+" or any(part.is_("assign", "*=") or part.is_("binary", "*") for part in site.shape.node.walk()):
+                    if operator == "+" or any(
+                        part.is_("assign", "*=") or part.is_("binary", "*") for part in site.shape.node.walk()
+                    ):
                         yield op(op(result, operator, rest), goal.text, whole)

@@ -59,7 +59,11 @@ def _untouched(site: Site, sequence: Node, indices: list[Node]) -> Iterator[Gues
                 first = simplify(substitute(index, {counter.term: counter.start}))
                 (lows if slope > 0 else highs).append(index if slope > 0 else plus(index, 1))
                 behind.append((number(0), first) if slope > 0 else (plus(first, 1), length(sequence)))
-    stretches = [(low, high) for low in lows or [number(0)] for high in highs or [length(sequence)]] if lows or highs else []
+    stretches = (
+        [(low, high) for low in lows or [number(0)] for high in highs or [length(sequence)]]
+        if lows or highs
+        else []
+    )
     if not indices:
         stretches = [(number(0), site.entry_value(length(sequence)))]
     for rank, (low, high) in enumerate([*stretches[:2], *behind[:2]]):
@@ -73,8 +77,13 @@ def _untouched(site: Site, sequence: Node, indices: list[Node]) -> Iterator[Gues
                 conditions, body = split_range(fact)
                 own = var(bound_names(fact[0])[0])
                 if at(sequence, own) in body and len(conditions) == 1 and conditions[0].is_("chain", "<= <"):
-                    ends = [low if value_of(low) != 0 else conditions[0][0], high if high != length(sequence) else conditions[0][2]]
-                    claim = quantify("forall", binders(k.text), [between(ends[0], k, ends[1])], substitute(body, {own: k}))
+                    ends = [
+                        low if value_of(low) != 0 else conditions[0][0],
+                        high if high != length(sequence) else conditions[0][2],
+                    ]
+                    claim = quantify(
+                        "forall", binders(k.text), [between(ends[0], k, ends[1])], substitute(body, {own: k})
+                    )
                     yield claim, site.facts.priors[fact] * (0.95 if rank < len(stretches) else 0.6)
     for index in dict.fromkeys(indices):
         if site.is_fixed(index):
@@ -88,7 +97,9 @@ def _stored(site: Site, counter: Counter, stores: list[tuple[Path, Write]]) -> I
         here = [(path, write) for path, write in stores if write.index == index]
         element = at(here[0][1].sequence, index)
         cases = [(path.conditions, write.value) for path, write in here]
-        cases += [(path.conditions, element) for path in site.live_rounds if all(path is not p for p, _ in here)]
+        cases += [
+            (path.conditions, element) for path in site.live_rounds if all(path is not p for p, _ in here)
+        ]
         yield from _elements(site, counter, element, cases)
 
 
@@ -133,7 +144,9 @@ def _range_of(site: Site, value: Node) -> list[Node]:
 
 
 def _pushed(site: Site, counter: Counter, sequence: Node) -> Iterator[Guess]:
-    pushes = [[w.value for w in path.writes if w.sequence == sequence and not w.index] for path in site.live_rounds]
+    pushes = [
+        [w.value for w in path.writes if w.sequence == sequence and not w.index] for path in site.live_rounds
+    ]
     if len({len(values) for values in pushes}) > 1 or counter.step not in (1, -1) or not counter.start:
         for path, values in zip(site.live_rounds, pushes, strict=True):
             for value in values:
@@ -143,15 +156,23 @@ def _pushed(site: Site, counter: Counter, sequence: Node) -> Iterator[Guess]:
     size = site.entry_value(length(sequence))
     for offset in range(len(pushes[0])):
         position = plus(plus(size, times(number(len(pushes[0])), rounds)), offset)
-        cases = [(path.conditions, values[offset]) for path, values in zip(site.live_rounds, pushes, strict=True)]
+        cases = [
+            (path.conditions, values[offset]) for path, values in zip(site.live_rounds, pushes, strict=True)
+        ]
         anchor = position if len(pushes[0]) == 1 else counter.term
         for claim, prior in _elements(site, counter, at(sequence, position), cases):
             yield claim, prior * (1 if anchor == position else 0.9)
     value = pushes[0][0]
     if all(values == [value] for values in pushes) and value.kind == "index" and counter.step == 1:
+        if site.env.type_of(value) != site.env.type_of(sequence).element:
+            return
         first = simplify(substitute(value[1], {counter.term: counter.start}))
         copied = method(view(value[0]), "subrange", first, value[1])
-        earlier = [EMPTY] if value_of(size) == 0 else site.facts.values(view(sequence))[:2] or [site.before(view(sequence))]
+        earlier = (
+            [EMPTY]
+            if value_of(size) == 0
+            else site.facts.values(view(sequence))[:2] or [site.before(view(sequence))]
+        )
         for held in earlier:
             yield op(view(sequence), "=~=", copied if held == EMPTY else op(held, "+", copied)), 0.8
 
@@ -162,7 +183,12 @@ def _selected(
     """For a push that only some rounds make: why each element is there, and that none was missed."""
     k, ranges = _every(site, number(0), length(sequence), sequence, *conditions)
     element = at(sequence, k)
-    claims = [part.replace({value: element}) for condition in conditions for part in conjuncts(condition) if value in part]
+    claims = [
+        part.replace({value: element})
+        for condition in conditions
+        for part in conjuncts(condition)
+        if value in part
+    ]
     if value.kind == "index":
         claims.append(method(view(value[0]), "contains", element))
         if counter.direction > 0 and value[1] == counter.term:

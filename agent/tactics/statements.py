@@ -19,7 +19,11 @@ def invocation(name: str, *arguments: Node) -> Node:
 def reveal(function: str, fuel: int = 0) -> Node:
     """The name is a literal here, since it is no variable."""
     named = Node("literal", function)
-    return invocation("reveal_with_fuel", named, Node("literal", str(fuel))) if fuel else invocation("reveal", named)
+    return (
+        invocation("reveal_with_fuel", named, Node("literal", str(fuel)))
+        if fuel
+        else invocation("reveal", named)
+    )
 
 
 def broadcast(path: str) -> Node:

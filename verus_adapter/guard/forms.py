@@ -20,6 +20,7 @@ _KINDS = frozenset({
     "match", "arm", "block", "statement", "let", "specs", "clause", "assert", "assertforall", "macro",
     "broadcast", "jump", "attributed",
 })  # fmt: skip
+_LOOP_SPEC = ["#", "[", "verus_spec"]
 _PROVERS = ("", "nonlinear_arith", "bit_vector", "compute", "compute_only")
 _EXPRESSION_ATTRIBUTES = ("trigger", "auto", "all_triggers")
 _ATTRIBUTES = ("loop_isolation", "spinoff_prover", "allow_complex_invariants", "nonlinear", "rlimit")
@@ -53,6 +54,8 @@ def refuse(insertion: Insertion, tokens: Sequence[Token], around: Surroundings) 
         return _item(insertion.item, tokens, around)
     if captured := [name for name in insertion.binds if name in around.later_words]:
         return Reason.CAPTURE, f"`{captured[0]}`"
+    if all(node.kind == "clause" for node in insertion.nodes) and [t.text for t in tokens[:3]] == _LOOP_SPEC:
+        tokens = tokens[3:]
     return _words(tokens, around) or _nodes(insertion.nodes, around)
 
 
@@ -77,7 +80,7 @@ def _words(tokens: Sequence[Token], around: Surroundings) -> Refusal:
             return Reason.UNSOUND, f"`{token.text}`"
         if token.text == "#":
             name = next((word for word in following if word not in ("!", "[")), "")
-            if name not in _EXPRESSION_ATTRIBUTES and (name, index) != ("verus_spec", 0):
+            if name not in _EXPRESSION_ATTRIBUTES:
                 return Reason.ATTRIBUTE, f"`{name}`"
         if _is_macro(token, following):
             shadowed = token.text in around.crate_macros
@@ -87,7 +90,16 @@ def _words(tokens: Sequence[Token], around: Surroundings) -> Refusal:
 
 
 def _is_macro(token: Token, following: Sequence[str]) -> bool:
-    keywords = ("if", "implies", "requires", "ensures", "invariant", "invariant_except_break", "match", "recommends")
+    keywords = (
+        "if",
+        "implies",
+        "requires",
+        "ensures",
+        "invariant",
+        "invariant_except_break",
+        "match",
+        "recommends",
+    )
     is_name = token.kind is Lexeme.WORD and token.text not in keywords
     return is_name and following[:2] in (["!", "("], ["!", "["], ["!", "{"])
 

@@ -88,7 +88,9 @@ class _Walker:
 
     def is_ghost(self, statement: Node, mode: str) -> bool:
         """Whether the compiler erases all of it."""
-        node = statement[0] if statement.kind == "statement" else statement
+        node = statement
+        while node.kind in ("statement", "attributed"):
+            node = node[0]
         if mode == "proof" or node.is_("block", "proof!"):
             return True
         if node.is_("block", "proof_decl!"):
@@ -139,11 +141,15 @@ class _Walker:
 
     def _block(self, block: Node, mode: str, unit: bool) -> Iterator[Insertion]:
         in_declaration = block.text == "proof_decl!"
-        ghost = [_ghost_in_declaration(kid) if in_declaration else self.is_ghost(kid, mode) for kid in block.kids]
+        ghost = [
+            _ghost_in_declaration(kid) if in_declaration else self.is_ghost(kid, mode) for kid in block.kids
+        ]
         for index, statement in enumerate(block.kids):
             rest = block.kids[index + 1 :]
             if ghost[index]:
-                yield Insertion(statement.start, statement.end, nodes=(statement,), binds=_declared(statement))
+                yield Insertion(
+                    statement.start, statement.end, nodes=(statement,), binds=_declared(statement)
+                )
             if statement.kind == "statement":
                 inner = statement[0]
                 if inner.kind in ("assert", "assertforall"):

@@ -57,10 +57,14 @@ def _same_contract(old: vir.Entry, new: vir.Entry, target: Target) -> None:
         if isinstance(key, str) and key not in _FREE:
             was, now = (_canonical(_flat(vir.get(entry.tree, key))) for entry in (old, new))
             if was != now:
-                raise Violation(Reason.CONTRACT, target.span, f"Verus reads the {key[1:]} of `{target.name}` differently")
+                raise Violation(
+                    Reason.CONTRACT, target.span, f"Verus reads the {key[1:]} of `{target.name}` differently"
+                )
     is_exec = vir.get(old.tree, ":mode") == "Exec"
     for exec_only in (True, False) if is_exec else (False,):
-        was_typed, now_typed = (list(_bindings(vir.get(entry.tree, ":body"), exec_only)) for entry in (old, new))
+        was_typed, now_typed = (
+            list(_bindings(vir.get(entry.tree, ":body"), exec_only)) for entry in (old, new)
+        )
         if lost := _first_lost(was_typed, now_typed):
             raise Violation(Reason.TYPE, target.span, f"`{lost.partition(' ')[0]}` in `{target.name}`")
     if lost := _first_lost(old.callees, new.callees):
@@ -75,9 +79,13 @@ def _first_lost(old: list[str], new: list[str]) -> str | None:
 def _bindings(tree: vir.Tree, exec_only: bool) -> Iterator[str]:
     """Each variable with its type. Ghost text takes part in inference, so it could change one."""
     parts = vir.items(tree)
-    if parts[:1] == ["PatternBinding"] and not (name := vir.variable(parts)[0]).startswith(("VERUS_", "verus_")):
+    if parts[:1] == ["PatternBinding"] and not (name := vir.variable(parts)[0]).startswith(
+        ("VERUS_", "verus_")
+    ):
         yield f"{name} {_flat(vir.get(parts, ':typ'))}"
-    is_ghost = parts[:2] == [">", "Ghost"] or (parts[:2] == ["Stmt", "Decl"] and "Exec" not in vir.get(parts, ":mode"))
+    is_ghost = parts[:2] == [">", "Ghost"] or (
+        parts[:2] == ["Stmt", "Decl"] and "Exec" not in vir.get(parts, ":mode")
+    )
     if not (exec_only and is_ghost):
         for key, part in zip(["", *parts], parts, strict=False):
             if not (exec_only and key in (":invs", ":decrease", ":requires", ":ensures")):
@@ -87,7 +95,9 @@ def _bindings(tree: vir.Tree, exec_only: bool) -> Iterator[str]:
 def _additions(old: vir.Entry | None, new: vir.Entry, program: Program, span: Span) -> list[str]:
     if new.assumptions > (old.assumptions if old else 0):
         raise Violation(Reason.ASSUMPTION, span, f"in `{new.path}`")
-    gained = list(Counter(new.callees if old else vir.functions_in(new.text)) - Counter(old.callees if old else ()))
+    gained = list(
+        Counter(new.callees if old else vir.functions_in(new.text)) - Counter(old.callees if old else ())
+    )
     for callee in gained:
         for name, reason in _FORBIDDEN.items():
             if callee == name or callee.endswith("::" + name):
@@ -96,7 +106,9 @@ def _additions(old: vir.Entry | None, new: vir.Entry, program: Program, span: Sp
         known = {_canonical(_flat(claim)) for claim in _computations(old)} if old else set()
         for claim in _computations(new):
             if _canonical(_flat(claim)) not in known and (generic := _at_two_types(claim, program)):
-                raise Violation(Reason.UNSOUND, span, f"`by (compute)` cannot tell the instances of `{generic}` apart")
+                raise Violation(
+                    Reason.UNSOUND, span, f"`by (compute)` cannot tell the instances of `{generic}` apart"
+                )
     return gained
 
 
@@ -110,11 +122,15 @@ def _at_two_types(claim: vir.Tree, program: Program) -> str | None:
     pending = [claim]
     while pending:
         for part in vir.lists(pending.pop()):
-            if part[:2] != ["CallTarget", "Fun"] or (path := str(vir.items(part[3])[2])).startswith("vstd::seq::"):
+            if part[:2] != ["CallTarget", "Fun"] or (path := str(vir.items(part[3])[2])).startswith(
+                "vstd::seq::"
+            ):
                 continue
             if path not in seen:
                 name = path.rpartition("::")[2]  # any method of that name may be the one dispatched to
-                namesakes = (entry for other, entry in program.functions.items() if other.endswith("::" + name))
+                namesakes = (
+                    entry for other, entry in program.functions.items() if other.endswith("::" + name)
+                )
                 pending += [vir.get(entry.tree, ":body") for entry in namesakes]
             if seen.setdefault(path, _flat(part[4])) != _flat(part[4]):
                 return path

@@ -142,7 +142,8 @@ class Cursor:
                 self.type()
         return self.node(mark, "type", self.spelled(mark))
 
-    def pattern(self, *, alternatives: bool = True) -> Node:
+    def pattern(self, *, alternatives: bool = True, declares: bool = False) -> Node:
+        """A capitalised name is taken for a constant, except where the pattern `declares` variables."""
         mark = self.at
         if alternatives:
             self.eat("|")
@@ -155,7 +156,7 @@ class Cursor:
             Node("name", token.text, (), token.start, token.end)
             for index, token in enumerate(flat)
             if token.kind is Lexeme.WORD
-            and not token.text[0].isupper()
+            and (declares or not token.text[0].isupper())
             and token.text not in _NOT_BOUND
             and flat[index + 1].op not in ("::", ":", "(", "{", "!")
             and flat[index - 2].op != "::"

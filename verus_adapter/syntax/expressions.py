@@ -198,12 +198,14 @@ class Parser(Cursor):
             return self.node(mark, "match", "", self.expression(structs=False), *self.enter("{")._arms())
         if word in LOOPS:
             self.at += 1
-            head = NONE if word == "loop" else self._each() if word == "for" else self.expression(structs=False)
+            head = (
+                NONE if word == "loop" else self._each() if word == "for" else self.expression(structs=False)
+            )
             return self.node(mark, word, label, head, self.specs(), self.block())
         return NONE
 
     def _each(self) -> Node:
-        mark, pattern = self.at, self.pattern()
+        mark, pattern = self.at, self.pattern(declares=True)
         self.expect("in")
         iterator = self._iterator(":") if self.peek(1).op == ":" else NONE
         return self.node(mark, "each", "", pattern, self.expression(structs=False), iterator)
@@ -232,7 +234,7 @@ class Parser(Cursor):
         while not self.eat_char("|"):
             start = self.at
             self.eat("tracked")
-            pattern = self.pattern(alternatives=False)
+            pattern = self.pattern(alternatives=False, declares=True)
             binders.append(self.node(start, "binder", "", pattern, self.type() if self.eat(":") else NONE))
             self.eat(",")
         return self.node(mark, "binders", "", *binders)
@@ -322,7 +324,9 @@ class Parser(Cursor):
             return self.node(mark, "item", self.spelled(mark))  # inner attributes
         if self.sees("let"):
             start, let = self.at, self._let()
-            return let if start == mark else self.node(mark, "attributed", spell(self.tokens[mark:start]), let)
+            return (
+                let if start == mark else self.node(mark, "attributed", spell(self.tokens[mark:start]), let)
+            )
         if self._sees_item():
             kind = "broadcast" if self.at == mark and self.peek(1).text == "use" else "item"
             ends = (";",) if "use" in (self.peek().text, self.peek(1).text) else (";", "{")
@@ -361,7 +365,7 @@ class Parser(Cursor):
         mark = self.at
         self.expect("let")
         mode = self.next().text if self.sees("ghost", "tracked") and self.peek(1).op not in ("=", ":") else ""
-        pattern = self.pattern()
+        pattern = self.pattern(declares=True)
         declared = self.type() if self.eat(":") else NONE
         value = self.expression() if self.eat_char("=") else NONE
         otherwise = self.block() if self.eat("else") else NONE

@@ -101,7 +101,8 @@ class Function(Item):
     @cached_property
     def signature(self) -> Signature:
         parser = Parser(self.tokens[:-1], self.tokens[-1].start)
-        parser.at = 2
+        parser.next()
+        parser.next()  # the keyword and the name
         parser.skip_generics()
         parameters, name, returned = [], NONE, NONE
         if parser.sees("("):
@@ -140,7 +141,7 @@ def _parameter(parser: Parser) -> Node:
     mode = "tracked" if parser.peek(1).op != ":" and parser.eat("tracked") else ""
     if parser.sees("&") and parser.peek(1).kind is Lexeme.LIFETIME:
         parser.at += 2
-    pattern = parser.pattern(alternatives=False)
+    pattern = parser.pattern(alternatives=False, declares=True)
     return parser.node(mark, "binder", mode, pattern, parser.type() if parser.eat(":") else NONE)
 
 

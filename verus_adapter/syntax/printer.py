@@ -44,7 +44,11 @@ def operands(node: Node) -> tuple[str, str]:
     level = BINARY[node.text]
     to_the_right = level in (Level.IMPLIES, Level.ASSIGN)
     left = _operand(node[0], level + (to_the_right or level in (Level.COMPARE, Level.IFF)), node.text)
-    return left, show(node[1], Level(level + (not to_the_right)))
+    first = node[1]
+    while first.is_("binary", "==>", "&&"):
+        first = first[0]
+    binds = first.kind == "matches" and first is not node[1]  # Verus then wants the extent of its scope shown
+    return left, show(node[1], Level.POSTFIX if binds else Level(level + (not to_the_right)))
 
 
 def quantifier_head(node: Node) -> str:
@@ -104,7 +108,9 @@ def _bare(node: Node) -> str:
         case "quantifier":
             return f"{quantifier_head(node)} {show(kids[2])}"
         case "closure":
-            return f"{text} {show(kids[0])}{_optional(' -> ', kids[1])}{show(kids[2])} {show(kids[3])}".lstrip()
+            return (
+                f"{text} {show(kids[0])}{_optional(' -> ', kids[1])}{show(kids[2])} {show(kids[3])}".lstrip()
+            )
         case _:
             return _control(node)
 

@@ -51,7 +51,12 @@ class Token:
     __slots__ = ("_inner", "_node", "end", "kind", "op", "start", "text")
 
     def __init__(
-        self, kind: Lexeme, text: str, start: int, end: int, node: tuple[tree_sitter.Node, bytes] | None = None
+        self,
+        kind: Lexeme,
+        text: str,
+        start: int,
+        end: int,
+        node: tuple[tree_sitter.Node, bytes] | None = None,
     ) -> None:
         self.kind = kind
         self.text = self.op = text

@@ -1,0 +1,34 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import VERUS
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if VERUS is None and (item.get_closest_marker("verus") or item.get_closest_marker("cargo")):
+            item.add_marker(pytest.mark.skip(reason="needs Verus"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if VERUS is None:
+        terminalreporter.section("VERUS IS MISSING", sep="!", red=True, bold=True)
+        terminalreporter.line(
+            f"{len(skipped)} tests against real Verus were SKIPPED. Put `verus` on PATH to run them."
+        )
+    for report in skipped if VERUS else ():
+        terminalreporter.line(f"SKIPPED {report.nodeid}: {report.longrepr[2]}", yellow=True)
+
+
+@pytest.fixture
+def z3():
+    """The real Z3 of the z3-solver package, which is the version that Verus ships."""
+    return shutil.which("z3", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))

@@ -1,0 +1,73 @@
+"""How well the search does on programs of our own, counted in Verus runs and lines rather than seconds."""
+
+import random
+
+import pytest
+from support import FILL, PROGRAMS, VERUS, in_verus, load, verifies, write
+
+from verus_agent.agent.logic.definitions import Definitions
+from verus_agent.agent.loops.walk import Walk
+from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.selection import houdini
+from verus_agent.cli.patches import lines_added
+from verus_agent.verus_adapter.budget import Clock, Jobs
+from verus_agent.verus_adapter.plain import Plain
+from verus_agent.verus_adapter.runner import Runner
+from verus_agent.verus_adapter.steps import Role
+from verus_agent.verus_adapter.survey import survey
+from verus_agent.verus_adapter.switchboard import Switchboard
+
+pytestmark = pytest.mark.verus
+
+BUDGETS = {  # Verus runs, proof lines
+    "arithmetic": (3, 30),
+    "attributes": (3, 26),
+    "in_place": (4, 32),
+    "iterators": (4, 20),
+    "jumps": (4, 28),
+    "nested": (4, 40),
+    "started": (5, 6),
+}
+
+
+@pytest.mark.parametrize("name", BUDGETS)
+async def test_programs_are_proved_within_their_budgets(tmp_path, name):
+    runner = Runner(VERUS, load(PROGRAMS / f"{name}.rs"), Jobs(2))
+    report = await prove_crate(runner, Settings(timeout=300))
+    assert report.verifies, [(f.target.name, f.status) for f in report.functions]
+    assert runner.meter.verus_runs <= BUDGETS[name][0]
+    assert lines_added(report) <= BUDGETS[name][1]
+    assert verifies(write(tmp_path, {"proved.rs": report.accepted.texts[runner.crate.root]}))
+
+
+async def test_both_checkers_write_the_same_proof(tmp_path):
+    crate = load(write(tmp_path, {"fill.rs": in_verus(FILL)}))
+    reports = [
+        await prove_crate(Runner(VERUS, crate, Jobs(1)), Settings(timeout=300, checker=checker))
+        for checker in ("switchboard", "plain")
+    ]
+    assert reports[0].accepted.texts == reports[1].accepted.texts
+
+
+@pytest.mark.parametrize(
+    ("program", "function"), [("jumps", "first_gap"), ("in_place", "enqueue"), ("attributes", "weigh")]
+)
+async def test_the_checkers_agree_on_subsets_of_the_candidates(program, function):
+    surveyed = await survey(Runner(VERUS, load(PROGRAMS / f"{program}.rs"), Jobs(2)))
+    target = next(target for target in surveyed.failing if target.name == function)
+    steps = Walk(target, Definitions(surveyed.runner.crate, surveyed.program)).propose({})
+    measure = next(step for step in steps if step.role is Role.DECREASES)
+    others, draw = (
+        [step for step in steps if step.role is not Role.DECREASES and step.prior >= 0.7],
+        random.Random(0),
+    )
+    answers = []
+    async with (
+        Switchboard(surveyed).open(target, steps, Clock(600)) as fast,
+        Plain(surveyed).open(target, steps, Clock(600)) as plain,
+    ):
+        for subset in [others, *(draw.sample(others, len(others) // n) for n in (2, 3, 8))]:
+            kept = [await houdini(board, [measure, *subset], {}) for board in (fast, plain)]
+            assert kept[0] == kept[1]
+            answers.append([await board.support(kept[0]) is not None for board in (fast, plain)])
+    assert {tuple(pair) for pair in answers} == {(True, True), (False, False)}
