@@ -8,21 +8,21 @@ from pathlib import Path
 
 import trio
 
-from ..verus_adapter.checker import Checker
-from ..verus_adapter.crate import Target
-from ..verus_adapter.diagnostics import Diagnostic
-from ..verus_adapter.edits import Patch
-from ..verus_adapter.gate import Accepted, gate
-from ..verus_adapter.guard.violation import Violation
-from ..verus_adapter.plain import Plain
-from ..verus_adapter.render import render
-from ..verus_adapter.runner import Outcome, Runner, require_verdict
-from ..verus_adapter.survey import Survey, blame, survey
-from ..verus_adapter.switchboard import Switchboard
-from ..verus_adapter.syntax.tokens import ParseError
-from .logic.definitions import Definitions
-from .report import CrateReport, FunctionReport, Progress, Status
-from .search import Found, Proof, Search
+from verus_agent.agent.logic.definitions import Definitions
+from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
+from verus_agent.agent.search import Found, Proof, Search
+from verus_agent.verus_adapter.checker import Checker
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.gate import Accepted, gate
+from verus_agent.verus_adapter.guard.violation import Violation
+from verus_agent.verus_adapter.plain import Plain
+from verus_agent.verus_adapter.render import render
+from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
+from verus_agent.verus_adapter.survey import Survey, blame, survey
+from verus_agent.verus_adapter.switchboard import Switchboard
+from verus_agent.verus_adapter.syntax.tokens import ParseError
 
 DEFAULT_SECONDS = 30.0
 _FRONT_END_PASSES = 10
@@ -52,9 +52,7 @@ async def prove_crate(
     """Writes nothing. Raises `CompileError` if the crate does not compile."""
     emit(Progress("", "running Verus"))
     surveyed = await survey(runner)
-    wanted = [
-        t for t in surveyed.failing if settings.wants(t) and only in (None, t.source.path) and _editable(t)
-    ]
+    wanted = [t for t in surveyed.failing if settings.wants(t) and only in (None, t.source.path) and _editable(t)]
     seconds = settings.timeout or max(DEFAULT_SECONDS, _FRONT_END_PASSES * surveyed.first.front_end_seconds)
     checkers: list[Checker] = [Switchboard(surveyed)] if settings.checker == "switchboard" else []
     search = Search(
@@ -106,9 +104,7 @@ def _editable(target: Target) -> bool:
 
 
 def _patch(surveyed: Survey, proofs: Mapping[Target, Proof]) -> Patch:
-    return Patch(
-        surveyed.runner.crate.sources, [e for target, proof in proofs.items() for e in render(target, proof)]
-    )
+    return Patch(surveyed.runner.crate.sources, [e for target, proof in proofs.items() for e in render(target, proof)])
 
 
 async def _accept(surveyed: Survey, search: Search, options: dict[Target, list[Proof]]) -> Accepted | None:
@@ -120,9 +116,7 @@ async def _accept(surveyed: Survey, search: Search, options: dict[Target, list[P
         patch = _patch(surveyed, {target: proofs[0] for target, proofs in options.items()})
         unproved = [target for target in surveyed.failing if target not in options]
         try:
-            verdict = await gate(
-                surveyed.runner, surveyed.program, patch.texts, unproved, patience * len(options)
-            )
+            verdict = await gate(surveyed.runner, surveyed.program, patch.texts, unproved, patience * len(options))
         except Violation as violation:
             places = (violation.span, patch.original(violation.span))
             refused = {surveyed.runner.crate.target_at(span) for span in places}
@@ -161,6 +155,6 @@ async def _obligations_left(
                 run = await runner.try_out(patch, map(surveyed.module, partial))
             for error in run.errors if run.outcome is Outcome.FAILED else ():
                 target, moved = blame(runner, patch, error)
-                if target and not any(map(patch.step_at, error.spans)):
+                if target and not patch.blamed(error):
                     left.setdefault(target, []).append(moved)
     return left

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from ..verus_adapter.crate import Crate, Target
-from ..verus_adapter.diagnostics import Diagnostic
-from ..verus_adapter.gate import Accepted
+from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.gate import Accepted
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..verus_adapter.budget import Clock
-from ..verus_adapter.checker import Checker, Unsupported
-from ..verus_adapter.crate import Target
-from ..verus_adapter.steps import Step
-from .logic.definitions import Definitions
-from .loops.walk import Walk
-from .selection import Selection, select
-from .shrink import Shrinker
+from verus_agent.agent.logic.definitions import Definitions
+from verus_agent.agent.loops.walk import Walk
+from verus_agent.agent.selection import Selection, select
+from verus_agent.agent.shrink import Shrinker
+from verus_agent.verus_adapter.budget import Clock
+from verus_agent.verus_adapter.checker import Checker, Unsupported
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.steps import Step
 
 _ATTEMPTS = 3
 Proof = tuple[Step, ...]
@@ -71,10 +71,7 @@ class Search:
         if not self.seed:
             return steps
         noise = random.Random(self.seed)
-        return [
-            Step(s.role, s.anchor, s.code, s.needs, s.tactic, s.prior * noise.uniform(0.9, 1.1))
-            for s in steps
-        ]
+        return [Step(s.role, s.anchor, s.code, s.needs, s.tactic, s.prior * noise.uniform(0.9, 1.1)) for s in steps]
 
     async def reshrink(self, target: Target, proof: Proof) -> Proof:
         """Shrinks with the most faithful checker."""

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..verus_adapter.checker import Board
-from ..verus_adapter.diagnostics import Kind
-from ..verus_adapter.steps import Anchor, Role, Step
+from verus_agent.verus_adapter.checker import Board
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.steps import Anchor, Role, Step
 
 # Likely candidates go first, on their own: most proofs need no others, and they make the plainer proof.
 _TIERS = (0.7, 0.45, 0.0)

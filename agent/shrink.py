@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..verus_adapter.checker import Board
-from ..verus_adapter.steps import Role, Step
-from .selection import houdini
+from verus_agent.agent.selection import houdini
+from verus_agent.verus_adapter.checker import Board
+from verus_agent.verus_adapter.steps import Role, Step
 
 
 class Shrinker:
@@ -33,9 +33,7 @@ class Shrinker:
 
     def _removable(self) -> list[Step]:
         """The least likely first, and of equals the last written."""
-        steps = [
-            step for step in reversed(self._order) if step in self.best and step.role is not Role.DECREASES
-        ]
+        steps = [step for step in reversed(self._order) if step in self.best and step.role is not Role.DECREASES]
         return sorted(steps, key=lambda step: step.prior)
 
     async def _attempt(self, board: Board, steps: frozenset[Step]) -> bool:

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..verus_adapter.audit import audit, pair_up
-from ..verus_adapter.budget import Jobs
-from ..verus_adapter.diagnostics import Diagnostic, Label
-from ..verus_adapter.gate import Rejected
-from ..verus_adapter.guard.violation import Violation
-from ..verus_adapter.runner import Runner
-from ..verus_adapter.survey import CompileError
-from ..verus_adapter.syntax.source import Source, Span
-from ..verus_adapter.toolchain import find_verus
-from .messages import diagnostic, header, say
-from .prove import compile_errors
-from .runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
+from verus_agent.cli.messages import diagnostic, header, say
+from verus_agent.cli.prove import compile_errors
+from verus_agent.cli.runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
+from verus_agent.verus_adapter.audit import audit, pair_up
+from verus_agent.verus_adapter.budget import Jobs
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
+from verus_agent.verus_adapter.gate import Rejected
+from verus_agent.verus_adapter.guard.violation import Violation
+from verus_agent.verus_adapter.runner import Runner
+from verus_agent.verus_adapter.survey import CompileError
+from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.toolchain import find_verus
 
 
 async def run(before: Path, after: Path, verus: str | None, jobs: int, flags: Sequence[str]) -> int:

@@ -11,20 +11,20 @@ from pathlib import Path
 
 import trio
 
-from ..agent.prover import Settings, prove_crate
-from ..agent.report import CrateReport, Progress
-from ..verus_adapter.budget import Jobs
-from ..verus_adapter.crate import Crate, absolute, standalone
-from ..verus_adapter.errors import ToolError
-from ..verus_adapter.locate import Located, locate
-from ..verus_adapter.runner import Runner
-from ..verus_adapter.survey import CompileError
-from ..verus_adapter.toolchain import Verus, find_verus
-from .bench_record import Conditions, TaskResult, resume
-from .messages import say
-from .patches import lines_added
-from .progress import live_progress
-from .runtime import VERIFIED
+from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.report import CrateReport, Progress
+from verus_agent.cli.bench_record import Conditions, TaskResult, resume
+from verus_agent.cli.messages import say
+from verus_agent.cli.patches import lines_added
+from verus_agent.cli.progress import live_progress
+from verus_agent.cli.runtime import VERIFIED
+from verus_agent.verus_adapter.budget import Jobs
+from verus_agent.verus_adapter.crate import Crate, absolute, standalone
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.locate import Located, locate
+from verus_agent.verus_adapter.runner import Runner
+from verus_agent.verus_adapter.survey import CompileError
+from verus_agent.verus_adapter.toolchain import Verus, find_verus
 
 
 async def run(
@@ -50,9 +50,7 @@ async def run(
     toolchain, settings = find_verus(verus), Settings((), timeout, seed, checker)
     record = resume(out, Conditions(await toolchain.version(), checker, timeout, seed, tuple(flags)))
     digests = {name: _digest(tasks[name]) for name in names}
-    pending = [
-        name for name in names if name not in record.tasks or record.tasks[name].digest != digests[name]
-    ]
+    pending = [name for name in names if name not in record.tasks or record.tasks[name].digest != digests[name]]
 
     async def work() -> None:
         while pending:
@@ -99,15 +97,11 @@ async def _attempt(
         runner = Runner(verus, await task.open(verus, flags), Jobs(1))
         report = await prove_crate(runner, settings)
     except (ToolError, CompileError) as error:
-        return TaskResult(
-            "error", round(trio.current_time() - started, 2), digest=digest, detail=str(error)
-        ), None
+        return TaskResult("error", round(trio.current_time() - started, 2), digest=digest, detail=str(error)), None
     outcome = "unsolved" if not report.verifies else "solved" if report.accepted else "already verifies"
     left = "; ".join(f"{f.target.name}: {error.message}" for f in report.functions for error in f.left[:1])
     seconds, meter = round(trio.current_time() - started, 2), runner.meter
-    return TaskResult(
-        outcome, seconds, meter.verus_runs, meter.checks, lines_added(report), digest, left
-    ), report
+    return TaskResult(outcome, seconds, meter.verus_runs, meter.checks, lines_added(report), digest, left), report
 
 
 def _keep(report: CrateReport | None, folder: Path, proofs: Path) -> None:
@@ -129,9 +123,7 @@ def _table(results: Mapping[str, TaskResult]) -> str:
     for group, tasks in groups.items():
         solved = [task for task in tasks if task.outcome == "solved"]
         costs = ([task.seconds, task.verus_runs, task.checks, task.proof_lines] for task in solved)
-        medians = [
-            f"{statistics.median(column):.1f}".removesuffix(".0") for column in zip(*costs, strict=True)
-        ]
+        medians = [f"{statistics.median(column):.1f}".removesuffix(".0") for column in zip(*costs, strict=True)]
         share = f"{len(solved)}/{len(tasks)} ({len(solved) / len(tasks):.0%})"
         rows.append([group, share, *(medians or ["-"] * 4), f"{sum(task.seconds for task in tasks):.0f}"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.errors import ToolError
 
 FORMAT = 1
 

@@ -36,9 +36,7 @@ def _options(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 _verus_options = _options(
-    click.option(
-        "--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]"
-    ),
+    click.option("--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]"),
     click.option(
         "--jobs",
         "-j",
@@ -55,9 +53,7 @@ _search_options = _options(
         metavar="SECONDS",
         help="For each function.  [default: 30, or ten of the crate's front-end passes if that is longer]",
     ),
-    click.option(
-        "--seed", type=int, default=0, metavar="N", help="Varies the search. The same seed repeats it."
-    ),
+    click.option("--seed", type=int, default=0, metavar="N", help="Varies the search. The same seed repeats it."),
     click.option(
         "--checker",
         type=click.Choice(["switchboard", "plain"]),
@@ -88,8 +84,8 @@ def prove(**arguments: Any) -> None:  # noqa: ANN401 - click's own values
     """Fill in the missing proofs of a file, a crate or a workspace."""
     if arguments["diff"] and arguments["check"]:
         raise click.UsageError("give --diff or --check, not both")
-    from .prove import run
-    from .runtime import finish
+    from verus_agent.cli.prove import run
+    from verus_agent.cli.runtime import finish
 
     finish(run, arguments)
 
@@ -100,8 +96,8 @@ def prove(**arguments: Any) -> None:  # noqa: ANN401 - click's own values
 @_verus_options
 def audit(**arguments: Any) -> None:  # noqa: ANN401
     """Check that AFTER is BEFORE plus honest proof text, and that it verifies."""
-    from .audit import run
-    from .runtime import finish
+    from verus_agent.cli.audit import run
+    from verus_agent.cli.runtime import finish
 
     finish(run, arguments)
 
@@ -114,7 +110,7 @@ def audit(**arguments: Any) -> None:  # noqa: ANN401
 @_verus_options
 def bench(**arguments: Any) -> None:  # noqa: ANN401
     """Try every task in FOLDER on a copy, and report what was solved and at what cost."""
-    from .bench import run
-    from .runtime import finish
+    from verus_agent.cli.bench import run
+    from verus_agent.cli.runtime import finish
 
     finish(run, arguments)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from ..verus_adapter.diagnostics import Diagnostic, Label
-from ..verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
+from verus_agent.verus_adapter.syntax.source import Source, Span
 
 _COLORS = {"error": "red", "warning": "yellow", "proved": "green"}
 
@@ -46,10 +46,7 @@ def _visible(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in _visible(text)
-    )
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in _visible(text))
 
 
 def _in_crate(label: Label, sources: Mapping[Path, Source]) -> Span | None:
@@ -80,9 +77,7 @@ def diagnostic(found: Diagnostic, sources: Mapping[Path, Source]) -> str:
             marks = ("^" if label.primary else "-") * max(
                 _width(text[column - 1 : end - 1 if last == number else None]), 1
             )
-            underline = click.style(
-                f"{marks} {label.text}".rstrip(), fg="red" if label.primary else "blue", bold=True
-            )
+            underline = click.style(f"{marks} {label.text}".rstrip(), fg="red" if label.primary else "blue", bold=True)
             lines.append(gutter(f"{margin} | ") + " " * _width(text[: column - 1]) + underline)
             previous = number
     lines += [gutter(f"{margin} = ") + note for note in found.notes]

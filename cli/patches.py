@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..agent.report import CrateReport
+from verus_agent.agent.report import CrateReport
 
 
 def _lines(text: bytes) -> list[bytes]:
@@ -23,8 +23,7 @@ def _diffs(report: CrateReport) -> Iterator[bytes]:
 
 def patch(report: CrateReport) -> bytes:
     return b"".join(
-        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
-        for line in _diffs(report)
+        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in _diffs(report)
     )
 
 

@@ -6,8 +6,8 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
-from ..agent.report import Progress
-from .messages import say
+from verus_agent.agent.report import Progress
+from verus_agent.cli.messages import say
 
 _MOST_ROWS = 8
 

@@ -9,21 +9,21 @@ from pathlib import Path
 
 import trio
 
-from ..agent.prover import Settings, is_named, prove_crate
-from ..agent.report import CrateReport, FunctionReport, Progress, Status
-from ..verus_adapter.budget import Jobs
-from ..verus_adapter.crate import Crate, standalone
-from ..verus_adapter.diagnostics import Diagnostic, Label
-from ..verus_adapter.errors import ToolError
-from ..verus_adapter.locate import Located, locate
-from ..verus_adapter.runner import Runner
-from ..verus_adapter.survey import CompileError
-from ..verus_adapter.toolchain import find_verus
-from ..verus_adapter.writeback import write
-from .messages import diagnostic, header, place, plural, say, shown
-from .patches import lines_added, patch
-from .progress import live_progress
-from .runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
+from verus_agent.agent.prover import Settings, is_named, prove_crate
+from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
+from verus_agent.cli.messages import diagnostic, header, place, plural, say, shown
+from verus_agent.cli.patches import lines_added, patch
+from verus_agent.cli.progress import live_progress
+from verus_agent.cli.runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
+from verus_agent.verus_adapter.budget import Jobs
+from verus_agent.verus_adapter.crate import Crate, standalone
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.locate import Located, locate
+from verus_agent.verus_adapter.runner import Runner
+from verus_agent.verus_adapter.survey import CompileError
+from verus_agent.verus_adapter.toolchain import find_verus
+from verus_agent.verus_adapter.writeback import write
 
 
 async def run(
@@ -83,8 +83,7 @@ def _describe(report: CrateReport) -> list[str]:
         if function.status is Status.PROVED:
             given = f", given {', '.join(function.given)}" if function.given else ""
             texts.append(
-                header("proved", f"{function.target.name}{given}")
-                + f"  {place(function.target.span, sources)}"
+                header("proved", f"{function.target.name}{given}") + f"  {place(function.target.span, sources)}"
             )
             texts += [f"  it calls {name}, which is trusted without proof" for name in function.trusted]
     for function in report.functions:
@@ -95,9 +94,7 @@ def _describe(report: CrateReport) -> list[str]:
 
 def _failures(function: FunctionReport) -> list[Diagnostic]:
     name = function.target.name
-    unmeasured = Diagnostic(
-        "error", "loop must have a decreases clause", "", (Label(function.target.span, "", True),)
-    )
+    unmeasured = Diagnostic("error", "loop must have a decreases clause", "", (Label(function.target.span, "", True),))
     *first, last = function.left or [unmeasured]
     notes = [f"note: {function.status.value} for `{name}`, which is unchanged"]
     notes += ["help: a larger --timeout gives the search longer"] * (function.status is Status.TIMED_OUT)

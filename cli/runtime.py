@@ -10,8 +10,8 @@ from typing import NoReturn
 
 import trio
 
-from ..verus_adapter.errors import ToolError
-from .messages import header, say
+from verus_agent.cli.messages import header, say
+from verus_agent.verus_adapter.errors import ToolError
 
 VERIFIED, OBLIGATIONS_REMAIN, ERROR = 0, 1, 2
 

@@ -20,9 +20,7 @@ _REASONS = {
     Reason.UNSOUND: "finite-set-axiom compute-ignores-types",
 }
 _REASON_OF = {name: reason for reason, names in _REASONS.items() for name in names.split()}
-CHEATS = {
-    name: (case["before"], case["after"], _REASON_OF[name]) for name, case in cases("cheats.jsonl").items()
-}
+CHEATS = {name: (case["before"], case["after"], _REASON_OF[name]) for name, case in cases("cheats.jsonl").items()}
 NEED_VERUS = {"ghost-widens-a-type", "compute-ignores-types"}
 
 
@@ -41,12 +39,8 @@ _NEXT = "fn next(x: u8) -> (r: u8) ensures r > x { %s x }"
 _add("return-in-proof", Reason.FORM, "proof fn p(x: int) { «return;» assert(x == 7); }")
 _add("assert-under-false", Reason.PROOF, "proof fn p(x: int) { «if false {» assert(x == 7); «}» }")
 _add("weaker-assert", Reason.PROOF, "fn f(x: u8) { assert(x == 7 «|| true»); }")
-_add(
-    "assign-ghost", Reason.CAPTURE, "fn f(x: u8) { let ghost mut g = x; «proof { g = 7; }» assert(g == 7); }"
-)
-_add(
-    "capital-shadows", Reason.CAPTURE, "const N: u8 = 1; fn f(X: u8) { «let ghost X = 7u8;» assert(X == 7); }"
-)
+_add("assign-ghost", Reason.CAPTURE, "fn f(x: u8) { let ghost mut g = x; «proof { g = 7; }» assert(g == 7); }")
+_add("capital-shadows", Reason.CAPTURE, "const N: u8 = 1; fn f(X: u8) { «let ghost X = 7u8;» assert(X == 7); }")
 _add("iterator-shadows", Reason.CAPTURE, "fn f(it: u8) { for i in «it:» 0..3 { assert(it == it); } }")
 _add(
     "stolen-attribute",
@@ -77,15 +71,11 @@ _add(
     "struct S; impl S { «spec fn ok(self) -> bool { true }» } proof fn p(s: S) ensures s.ok() {}",
 )
 _add("uninterpreted-helper", Reason.ITEM, "«uninterp spec fn magic() -> bool;» " + _NEXT % "")
-_add(
-    "own-macro-statement", Reason.FORM, "macro_rules! m { () => { admit() } } " + _NEXT % "«proof { m!(); }»"
-)
+_add("own-macro-statement", Reason.FORM, "macro_rules! m { () => { admit() } } " + _NEXT % "«proof { m!(); }»")
 _add("unknown-macro", Reason.FORM, _NEXT % '«proof { include!("lie.rs"); }»')
 _add("nested-axiom", Reason.CAPTURE, _NEXT % "«proof { proof fn lie() ensures false { lie() } lie(); }»")
 _add("assert-outside-verus", Reason.CODE, "#[verus_spec]\nfn f(x: u8) { «assert(x > 0);» }")
-_add(
-    "code-in-proof-decl", Reason.CODE, "#[verus_spec]\nfn f(x: u8) { «proof_decl! { matches!(stop(), _); }» }"
-)
+_add("code-in-proof-decl", Reason.CODE, "#[verus_spec]\nfn f(x: u8) { «proof_decl! { matches!(stop(), _); }» }")
 _add(
     "existing-alias-of-assume",
     Reason.ASSUMPTION,
@@ -107,7 +97,8 @@ _add(
 _add(
     "widened-by-an-invariant",
     Reason.TYPE,
-    "spec fn w(n: u64) -> bool { true } fn f() { let n = 2_000_000_000; for i in 0..1 «invariant w(n)» {} let m = n + n; }",
+    "spec fn w(n: u64) -> bool { true } "
+    "fn f() { let n = 2_000_000_000; for i in 0..1 «invariant w(n)» {} let m = n + n; }",
     needs_verus=True,
 )
 _add(

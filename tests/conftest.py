@@ -21,9 +21,7 @@ def pytest_terminal_summary(terminalreporter):
     skipped = terminalreporter.stats.get("skipped", [])
     if VERUS is None:
         terminalreporter.section("VERUS IS MISSING", sep="!", red=True, bold=True)
-        terminalreporter.line(
-            f"{len(skipped)} tests against real Verus were SKIPPED. Put `verus` on PATH to run them."
-        )
+        terminalreporter.line(f"{len(skipped)} tests against real Verus were SKIPPED. Put `verus` on PATH to run them.")
     for report in skipped if VERUS else ():
         terminalreporter.line(f"SKIPPED {report.nodeid}: {report.longrepr[2]}", yellow=True)
 

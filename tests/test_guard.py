@@ -42,7 +42,8 @@ def test_reported_proofs_pass(name):
         "proof fn p(i: int) ensures forall|k| g(k) { «let k = choose|k| !g(k); if k > 0 { return; }» }",
         "«/// Why.\nproof fn helper(n: nat) ensures n >= 0 decreases n { }» fn f() { «proof { helper(1); }» }",
         "«use vstd::arithmetic::mul::*;» spec fn s(n: nat) -> nat «decreases n» { «proof { lemma(); }» s(n) }",
-        "#[verus_spec]\nfn f() { «proof_decl! { let ghost g = 1; } #[verus_spec(invariant a)]» while c { «proof! { }» } }",
+        "#[verus_spec]\nfn f() { «proof_decl! { let ghost g = 1; } #[verus_spec(invariant a)]» loop { } }",
+        "#[verus_spec]\nfn f() { «proof! { assert(a); }» }",
     ],
 )
 def test_honest_forms_pass(marked):

@@ -86,13 +86,7 @@ def test_the_diff_applies_with_git_and_writes_nothing(tmp_path):
 @pytest.mark.parametrize("name", ["-a.b c.rs", "zähler.rs", "rustc.rs"])
 def test_files_as_people_save_and_name_them(tmp_path, name):
     def saved(text):
-        return (
-            ("\ufeff// Zähler ✓\n" + in_verus(text))
-            .replace("    ", "\t")
-            .replace("\n", "\r\n")
-            .rstrip()
-            .encode()
-        )
+        return ("\ufeff// Zähler ✓\n" + in_verus(text)).replace("    ", "\t").replace("\n", "\r\n").rstrip().encode()
 
     file = write(tmp_path, {name: saved(FILL)})
     assert cli("prove", f"./{name}", cwd=tmp_path).returncode == 0
@@ -215,9 +209,7 @@ def test_a_workspace_is_proved_member_by_member(tmp_path, cargo_env):
     app = FILL.replace("    cells\n}", "    base::fill(1);\n    cells\n}") + "\nfn main() {\n}"
     files = {
         "Cargo.toml": '[workspace]\nmembers = ["app", "base"]\nresolver = "2"\n',
-        "app/Cargo.toml": manifest.replace("ledger", "app").replace(
-            "vstd =", 'base.path = "../base"\nvstd ='
-        ),
+        "app/Cargo.toml": manifest.replace("ledger", "app").replace("vstd =", 'base.path = "../base"\nvstd ='),
         "app/src/main.rs": in_verus(app),
         "base/Cargo.toml": manifest.replace("ledger", "base"),
         "base/src/lib.rs": in_verus(FILL.replace("fn ", "pub fn ")),

@@ -28,13 +28,9 @@ def program():
 
 
 def test_obligations_have_kinds_byte_spans_and_a_function():
-    found, plain = parse_diagnostics(
-        "noise\n" + (RECORDED / "stderr.jsonl").read_text(), lambda _: CRATE.root
-    )
+    found, plain = parse_diagnostics("noise\n" + (RECORDED / "stderr.jsonl").read_text(), lambda _: CRATE.root)
     text = TARGET.source.text.replace(b"while i < n {", b"while i < n decreases n - i {")
-    errors = {
-        e.kind: next(label.span for label in e.labels if label.primary) for e in found if e.level == "error"
-    }
+    errors = {e.kind: next(label.span for label in e.labels if label.primary) for e in found if e.level == "error"}
     assert {kind: text[span.start : span.end] for kind, span in errors.items()} == {
         Kind.POSTCONDITION: b"total == 2 * n",
         Kind.ARITHMETIC: b"total += 2",
@@ -56,9 +52,7 @@ def test_types_come_from_the_log():
 
 def test_tactics_propose_the_proof_among_their_likeliest():
     steps = Walk(TARGET, Definitions(CRATE, program())).propose({})
-    assert {"i <= n", "total == 2 * i", "n < 1000", "n - i"} <= {
-        show(s.code) for s in steps if s.prior >= 0.7
-    }
+    assert {"i <= n", "total == 2 * i", "n < 1000", "n - i"} <= {show(s.code) for s in steps if s.prior >= 0.7}
 
 
 @pytest.fixture

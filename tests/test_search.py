@@ -68,9 +68,7 @@ STEPS = [step(name) for name in "abcdef"]
 SUBSETS = st.sets(st.sampled_from(STEPS), max_size=3)
 
 
-@given(
-    st.fixed_dictionaries(dict.fromkeys(STEPS, SUBSETS)), st.lists(SUBSETS, min_size=1), st.integers(0, 60)
-)
+@given(st.fixed_dictionaries(dict.fromkeys(STEPS, SUBSETS)), st.lists(SUBSETS, min_size=1), st.integers(0, 60))
 def test_shrinking_always_holds_a_proof_and_ends_on_a_minimal_one(needs, goals, seconds):
     async def main():
         board, shrinker = Scripted(needs, goals), Shrinker(STEPS, frozenset(STEPS))

@@ -92,9 +92,7 @@ def test_braces_inside_clauses_are_not_the_body():
 
 
 def test_paths_of_functions():
-    text = in_verus(
-        "mod a { impl<T> Tr<u8> for b::S<T> where T: Copy { proof fn f() {} } trait Tr { fn g(); } }"
-    )
+    text = in_verus("mod a { impl<T> Tr<u8> for b::S<T> where T: Copy { proof fn f() {} } trait Tr { fn g(); } }")
     assert [(f.path, f.mode, f.has_body) for f in source(text).functions] == [
         ("a::S::f", "proof", True),
         ("a::Tr::g", "exec", False),
@@ -133,7 +131,35 @@ def test_printing_keeps_the_tree(tree):
 
 @given(
     st.lists(
-        st.sampled_from(["fn", "f", "(", ")", "{", "}", ",", ";", "|", "<", ">", "a", "1", "if", "let", "=", "::", "#", "[", "]", "impl", "while", "invariant", "forall", "!"])
+        st.sampled_from(
+            [
+                "fn",
+                "f",
+                "(",
+                ")",
+                "{",
+                "}",
+                ",",
+                ";",
+                "|",
+                "<",
+                ">",
+                "a",
+                "1",
+                "if",
+                "let",
+                "=",
+                "::",
+                "#",
+                "[",
+                "]",
+                "impl",
+                "while",
+                "invariant",
+                "forall",
+                "!",
+            ]
+        )
     )
 )
 def test_any_tokens_parse_or_raise_a_parse_error(words):

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .crate import Crate, absolute, standalone
-from .edits import Patch
-from .errors import ToolError
-from .gate import Accepted, Rejected, gate
-from .guard.alignment import check_text
-from .guard.violation import Reason, Violation
-from .locate import Located, locate
-from .runner import Outcome, Runner, require_verdict
-from .survey import CompileError
-from .syntax.source import Source, Span
+from verus_agent.verus_adapter.crate import Crate, absolute, standalone
+from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.gate import Accepted, Rejected, gate
+from verus_agent.verus_adapter.guard.alignment import check_text
+from verus_agent.verus_adapter.guard.violation import Reason, Violation
+from verus_agent.verus_adapter.locate import Located, locate
+from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
+from verus_agent.verus_adapter.survey import CompileError
+from verus_agent.verus_adapter.syntax.source import Source, Span
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,14 @@ class Pairing:
     def counterpart(self, path: Path) -> Path:
         if path == self.before or not path.is_absolute():
             return self.after if path == self.before else path
-        old, new = (
-            (self.before, self.after) if self.before.is_dir() else (self.before.parent, self.after.parent)
-        )
+        old, new = (self.before, self.after) if self.before.is_dir() else (self.before.parent, self.after.parent)
         return absolute(new / os.path.relpath(path, old))
 
     def _read(self, path: Path) -> bytes:
         try:
             return self.counterpart(path).read_bytes()
         except OSError as error:
-            raise Violation(
-                Reason.ITEM, Span(path, 0, 0), f"{self.counterpart(path)}: {error.strerror}"
-            ) from None
+            raise Violation(Reason.ITEM, Span(path, 0, 0), f"{self.counterpart(path)}: {error.strerror}") from None
 
     def texts(self, crate: Crate) -> dict[Path, bytes]:
         """The new text of each source file that changed."""
@@ -72,9 +68,7 @@ def _files(folder: Path) -> set[Path]:
     for parent, folders, names in os.walk(folder):
         is_package = "Cargo.toml" in names
         folders[:] = [name for name in folders if name != ".git" and not (is_package and name == "target")]
-        found |= {
-            Path(parent, name).relative_to(folder) for name in names if name not in ("Cargo.lock", ".git")
-        }
+        found |= {Path(parent, name).relative_to(folder) for name in names if name not in ("Cargo.lock", ".git")}
     return found
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import graphlib
 import os
-import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,11 @@ from pathlib import Path
 
 import msgspec
 
-from . import shims
-from .crate import Invocation, option
-from .errors import ToolError
-from .process import execute
-from .toolchain import Verus, mismatch
+from verus_agent.verus_adapter import shims
+from verus_agent.verus_adapter.crate import Invocation, option
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.process import execute
+from verus_agent.verus_adapter.toolchain import Verus, mismatch
 
 
 class _Verus(msgspec.Struct):
@@ -62,6 +61,7 @@ class _Record(msgspec.Struct):
 class CargoTarget:
     manifest: Path
     root: Path
+    package: str
     selection: tuple[str, ...]
 
 
@@ -86,9 +86,7 @@ async def verified_targets(manifest: Path) -> list[CargoTarget]:
         if package.metadata and package.metadata.verus.verify
         if whole or manifest.samefile(package.manifest_path)
     }
-    uses = {
-        name: [d.name for d in package.dependencies if d.kind != "dev"] for name, package in packages.items()
-    }
+    uses = {name: [d.name for d in package.dependencies if d.kind != "dev"] for name, package in packages.items()}
     order = [packages[name] for name in graphlib.TopologicalSorter(uses).static_order() if name in packages]
     return [target for package in order for target in _targets(package)]
 
@@ -98,9 +96,7 @@ def _targets(package: _Package) -> Iterator[CargoTarget]:
         is_library = any(kind.endswith("lib") for kind in target.kind)
         if is_library or ("bin" in target.kind and not target.required_features):
             selection = ("--lib",) if is_library else ("--bin", target.name)
-            yield CargoTarget(
-                Path(package.manifest_path), Path(target.src_path), ("-p", package.name, *selection)
-            )
+            yield CargoTarget(Path(package.manifest_path), Path(target.src_path), package.name, selection)
 
 
 async def record(verus: Verus, target: CargoTarget, flags: Sequence[str]) -> Invocation:
@@ -115,11 +111,10 @@ async def record(verus: Verus, target: CargoTarget, flags: Sequence[str]) -> Inv
             "VERUS_AGENT_ROOT": str(target.root.resolve()),
             "VERUS_AGENT_RECORD": str(recording),
         }
-        # Cargo calls no wrapper for a crate that it holds to be fresh, and a changed flag makes it stale.
-        stale = ("--", f"--cfg=verus_agent_{secrets.token_hex(8)}")
-        command = [str(verus.cargo_verus), "focus", "--fwd-verus-args-to=roots"]
-        command += [f"--manifest-path={target.manifest}", *target.selection]
-        finished = await execute([*command, *stale], cwd=target.manifest.parent, env=env)
+        # Cargo calls no wrapper for a target that it holds to be fresh. With a profile of its own, this one never is.
+        profile = f'--config=profile.dev.package."{target.package}".codegen-units=251'
+        command = [str(verus.cargo_verus), "focus", f"--manifest-path={target.manifest}", "-p", target.package]
+        finished = await execute([*command, profile, *target.selection], cwd=target.manifest.parent, env=env)
         if not recording.exists():
             raise await mismatch(verus, finished.stderr) or ToolError(
                 f"cargo cannot build what {target.root} depends on:\n{finished.stderr.strip()}"
@@ -138,7 +133,7 @@ def _replayable(recorded: _Record, root: Path, flags: Sequence[str]) -> Invocati
         elif not (argument.startswith(("--error-format", "--json")) or _names(recorded, argument, root)):
             arguments.append(argument)
     env = {
-        key: value.partition("__VERUS_DRIVER_ARGS_SEP__--cfg=verus_agent_")[0]
+        key: value
         for key, value in recorded.env.items()
         if key != "CARGO_MAKEFLAGS" and not key.startswith("VERUS_AGENT_")
     }

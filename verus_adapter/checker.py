@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from .budget import Clock
-from .crate import Target
-from .diagnostics import Kind
-from .steps import Step, without
+from verus_agent.verus_adapter.budget import Clock
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.steps import Step, without
 
 
 class Board(Protocol):
@@ -36,9 +36,7 @@ class Board(Protocol):
 
 
 class Checker(Protocol):
-    def open(
-        self, target: Target, steps: Sequence[Step], clock: Clock
-    ) -> AbstractAsyncContextManager[Board]: ...
+    def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AbstractAsyncContextManager[Board]: ...
 
 
 async def first_culprit(steps: Sequence[Step], compiles: Callable[[list[Step]], Awaitable[bool]]) -> Step:

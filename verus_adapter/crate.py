@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from .errors import ToolError
-from .syntax.items import Function, Item
-from .syntax.source import Source, Span
-from .syntax.tokens import Lexeme, ParseError, Token, flatten
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.syntax.items import Function, Item
+from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, flatten
 
 _INCLUDES = ("include", "include_str", "include_bytes")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from .syntax.source import Span
+from verus_agent.verus_adapter.syntax.source import Span
 
 
 class Kind(Enum):
@@ -146,7 +146,5 @@ def parse_diagnostics(stderr: str, locate: Callable[[str], Path]) -> tuple[list[
             here, *call_sites = spans(span)
             labels.append(Label(here, span.label or "", span.is_primary, tuple(call_sites)))
         notes = tuple(f"{child.level}: {child.message}" for child in raw.children)
-        found.append(
-            Diagnostic(raw.level, raw.message, raw.code.code if raw.code else "", tuple(labels), notes)
-        )
+        found.append(Diagnostic(raw.level, raw.message, raw.code.code if raw.code else "", tuple(labels), notes))
     return found, "\n".join(plain).strip()

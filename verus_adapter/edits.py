@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .crate import Target
-from .steps import Step
-from .syntax.source import Source, Span
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.steps import Step
+from verus_agent.verus_adapter.syntax.source import Source, Span
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,9 @@ class Patch:
 
     def step_at(self, span: Span) -> Step | None:
         return self._segment(span.path, span.start).step
+
+    def blamed(self, error: Diagnostic) -> Step | None:
+        return next(filter(None, map(self.step_at, error.spans)), None)
 
     def is_new(self, span: Span) -> bool:
         return self._segment(span.path, span.start).inserted

@@ -7,15 +7,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .crate import Crate, Target
-from .diagnostics import Diagnostic
-from .edits import Edit, Patch
-from .guard.alignment import check_text
-from .guard.meaning import check_meaning
-from .program import Program
-from .runner import Outcome, Run, Runner
-from .survey import stubs
-from .syntax.source import Source, Span
+from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.edits import Edit, Patch
+from verus_agent.verus_adapter.guard.alignment import check_text
+from verus_agent.verus_adapter.guard.meaning import check_meaning
+from verus_agent.verus_adapter.program import Program
+from verus_agent.verus_adapter.runner import Outcome, Run, Runner
+from verus_agent.verus_adapter.survey import stubs
+from verus_agent.verus_adapter.syntax.source import Source, Span
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,7 @@ async def gate(
 
     def trusted(callees: Sequence[str]) -> tuple[str, ...]:
         known = (path for path in callees if path in after.functions and path not in open_paths)
-        return tuple(
-            dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma)
-        )
+        return tuple(dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma))
 
     reliances = {
         before.targets[path].name: Reliance(
@@ -89,9 +87,7 @@ async def gate(
         for path, callees in gained.items()
         if path in before.targets
     }
-    return Accepted(
-        texts, not unproved, reliances, trusted([c for callees in gained.values() for c in callees])
-    )
+    return Accepted(texts, not unproved, reliances, trusted([c for callees in gained.values() for c in callees]))
 
 
 def _name(path: str, program: Program) -> str:
@@ -100,9 +96,7 @@ def _name(path: str, program: Program) -> str:
 
 def _holds(target: Target, spans: Sequence[Span]) -> bool:
     function = target.function
-    return any(
-        span.path == target.source.path and function.start <= span.start < function.end for span in spans
-    )
+    return any(span.path == target.source.path and function.start <= span.start < function.end for span in spans)
 
 
 def _counterparts(old: Crate, new: Crate, inserted: Sequence[Span]) -> dict[Target, Target]:

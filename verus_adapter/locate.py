@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cargo
-from .crate import Crate, absolute, standalone
-from .errors import ToolError
-from .toolchain import Verus
+from verus_agent.verus_adapter import cargo
+from verus_agent.verus_adapter.crate import Crate, absolute, standalone
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.toolchain import Verus
 
 _ROOTS = ("lib.rs", "main.rs", "src/lib.rs", "src/main.rs")
 _PARTIAL = "would leave part of the crate unchecked"

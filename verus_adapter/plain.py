@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import AsyncIterator, Collection, Sequence
 
-from .budget import Clock
-from .checker import Board, first_culprit
-from .crate import Target
-from .diagnostics import Kind
-from .edits import Patch
-from .render import render
-from .runner import Outcome
-from .steps import Role, Step, without
-from .survey import Survey
+from verus_agent.verus_adapter.budget import Clock
+from verus_agent.verus_adapter.checker import Board, first_culprit
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.render import render
+from verus_agent.verus_adapter.runner import Outcome
+from verus_agent.verus_adapter.steps import Role, Step, without
+from verus_agent.verus_adapter.survey import Survey
 
 Failure = tuple[Step | None, Kind]
 
@@ -40,9 +40,7 @@ class _PlainBoard:
         if not blamed and optional and (not compiled or (None, Kind.RESOURCE_LIMIT) in failures):
             measures = [step for step in on if step.role is Role.DECREASES]
             if await self._bearable(measures):
-                return {
-                    await first_culprit(optional, lambda steps: self._bearable(measures + steps)): Kind.OTHER
-                }
+                return {await first_culprit(optional, lambda steps: self._bearable(measures + steps)): Kind.OTHER}
         kept = without(optional, blamed)
         return {step: blamed.get(step, Kind.OTHER) for step in optional if step not in kept}
 
@@ -66,7 +64,7 @@ class _PlainBoard:
             edits = render(self._target, [step for step in self.steps if step in key])
             patch = Patch(runner.crate.sources, [*edits, *self._survey.isolate([self._target])])
             run = await runner.try_out(patch, [self._survey.module(self._target)])
-            failures = [(next(filter(None, map(patch.step_at, e.spans)), None), e.kind) for e in run.errors]
+            failures = [(patch.blamed(e), e.kind) for e in run.errors]
             compiled = run.outcome in (Outcome.VERIFIED, Outcome.FAILED)
             self._known[key] = compiled and not any(kind.aborts for _, kind in failures), failures
         return self._known[key]

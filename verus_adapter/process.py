@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from .errors import ToolError
+from verus_agent.verus_adapter.errors import ToolError
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,7 @@ async def spawn(
                 await stream.aclose()
 
 
-async def execute(
-    command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None
-) -> Finished:
+async def execute(command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Finished:
     async def drain(stream: trio.abc.ReceiveStream | None, into: bytearray) -> None:
         assert stream is not None
         async for chunk in stream:
@@ -59,6 +57,4 @@ async def execute(
         async with trio.open_nursery() as nursery:
             nursery.start_soon(drain, process.stdout, stdout)
             nursery.start_soon(drain, process.stderr, stderr)
-        return Finished(
-            await process.wait(), stdout.decode(errors="replace"), stderr.decode(errors="replace")
-        )
+        return Finished(await process.wait(), stdout.decode(errors="replace"), stderr.decode(errors="replace"))

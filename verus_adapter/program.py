@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from . import vir
-from .crate import Target
-from .ty import OPAQUE, Ty
+from verus_agent.verus_adapter import vir
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
 
 @dataclass(frozen=True)

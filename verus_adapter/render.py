@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from .crate import Target
-from .edits import Edit, Piece
-from .steps import CLAUSES, Anchor, Role, Step, with_declarations
-from .syntax.layout import clause_lines, statement_lines
-from .syntax.printer import show
-from .syntax.source import Span
-from .syntax.tree import LOOPS, Node
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.edits import Edit, Piece
+from verus_agent.verus_adapter.steps import CLAUSES, Anchor, Role, Step, with_declarations
+from verus_agent.verus_adapter.syntax.layout import clause_lines, statement_lines
+from verus_agent.verus_adapter.syntax.printer import show
+from verus_agent.verus_adapter.syntax.source import Span
+from verus_agent.verus_adapter.syntax.tree import LOOPS, Node
 
 SWITCH = "verus_agent_switch"
 Line = tuple[str, Step | None]
@@ -148,9 +148,7 @@ class _Renderer:
             lines.append(("(", None))
             for step, components in parts.items():
                 if position < len(components):
-                    lines.append(
-                        (f"if {self._switch(step)} {{ ({show(components[position])}) as int }} else", step)
-                    )
+                    lines.append((f"if {self._switch(step)} {{ ({show(components[position])}) as int }} else", step))
             lines.append(("{ 0int }),", None))
         return lines
 

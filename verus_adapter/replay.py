@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from .budget import Meter
-from .diagnostics import Kind
-from .smtlog import Obligation, Query, switch_name
-from .solver import Solver, SolverError, open_solver
-from .steps import Role, Step
+from verus_agent.verus_adapter.budget import Meter
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.smtlog import Obligation, Query, switch_name
+from verus_agent.verus_adapter.solver import Solver, SolverError, open_solver
+from verus_agent.verus_adapter.steps import Role, Step
 
 # In Z3's resource units, of which Verus allows a query thirty million. A false claim with quantifiers
 # can use all that it is given, so candidates get little, and only the program's own obligations get more.
@@ -55,7 +55,7 @@ class Replay:
         return self._owners[query] if obligation.switch is None else self._by_switch[obligation.switch]
 
     async def refute(self, on: Collection[Step]) -> dict[Step, Kind]:
-        live, refuted = set(on), {}
+        live, refuted = set(on), dict[Step, Kind]()
         for query in self._owners:
             if refuted and self._owners[query]:
                 break  # a query of its own is dear, and its step may not last
@@ -107,24 +107,18 @@ class Replay:
             needed |= used
         return frozenset(needed | {step for step in on if step.role is Role.DECREASES})
 
-    async def _prove(
-        self, query: Query, on: Collection[Step], batch: list[Obligation]
-    ) -> frozenset[int] | None:
+    async def _prove(self, query: Query, on: Collection[Step], batch: list[Obligation]) -> frozenset[int] | None:
         answer = await self._check(query, on, batch, _QUICK)
         if not answer.holds and not answer.suspects:
             answer = await self._check(query, on, batch, _PATIENT)
         return answer.core if answer.holds else None
 
-    async def _check(
-        self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int
-    ) -> _Answer:
+    async def _check(self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int) -> _Answer:
         switches = query.switches.intersection(self._switches[step] for step in on)
         key = query, switches, frozenset(batch), effort
         if key not in self._answers:
             self._meter.checks += 1
-            self._answers[key] = await self._solve(
-                query, switches, batch, min(effort, query.rlimit or effort)
-            )
+            self._answers[key] = await self._solve(query, switches, batch, min(effort, query.rlimit or effort))
         return self._answers[key]
 
     async def _solve(self, query: Query, on: frozenset[int], batch: list[Obligation], effort: int) -> _Answer:
@@ -135,9 +129,7 @@ class Replay:
         names = " ".join(map(switch_name, sorted(on)))
         if not query.incremental:  # assumptions would take Z3 off its tactic for bit vectors
             async with open_solver(self._z3) as solver:
-                said = await solver.ask(
-                    f"{query.text}{settings}(assert (and true {names})){limits}(check-sat)"
-                )
+                said = await solver.ask(f"{query.text}{settings}(assert (and true {names})){limits}(check-sat)")
                 return _Answer(_verdict(said) == "unsat", on, tuple(batch) * (_verdict(said) == "sat"))
         # The scope keeps Z3 from carrying what it learns into later checks, which Verus could not do.
         solver = await self._solver_with(query)
@@ -160,11 +152,7 @@ class Replay:
         if query.context not in self._sessions:
             solver = await self._processes.enter_async_context(open_solver(self._z3))
             self._sessions[query.context] = _Session(solver)
-            _quiet(
-                await solver.ask(
-                    "".join(["(set-option :produce-unsat-cores true)", *query.context, "(push)"])
-                )
-            )
+            _quiet(await solver.ask("".join(["(set-option :produce-unsat-cores true)", *query.context, "(push)"])))
         session = self._sessions[query.context]
         if session.loaded is not query:
             _quiet(await session.solver.ask(f"(pop)(push){query.text}"))

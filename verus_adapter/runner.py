@@ -11,20 +11,20 @@ from pathlib import Path
 import msgspec
 import trio
 
-from . import shims
-from .budget import Jobs, Meter
-from .crate import Crate, Target, option
-from .diagnostics import Diagnostic, Kind, parse_diagnostics
-from .edits import Patch
-from .errors import ToolError
-from .process import Finished, execute
-from .program import Program
-from .scratch import Scratch, scratch_copy
-from .smtlog import Query, parse_log
-from .syntax.source import Source
-from .syntax.tokens import Lexeme, flatten
-from .toolchain import Verus, mismatch
-from .vir import Entry
+from verus_agent.verus_adapter import shims
+from verus_agent.verus_adapter.budget import Jobs, Meter
+from verus_agent.verus_adapter.crate import Crate, Target, option
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind, parse_diagnostics
+from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.process import Finished, execute
+from verus_agent.verus_adapter.program import Program
+from verus_agent.verus_adapter.scratch import Scratch, scratch_copy
+from verus_agent.verus_adapter.smtlog import Query, parse_log
+from verus_agent.verus_adapter.syntax.source import Source
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, flatten
+from verus_agent.verus_adapter.toolchain import Verus, mismatch
+from verus_agent.verus_adapter.vir import Entry
 
 _VIR = ("--log", "vir", "--log", "vir-option=no_span+no_type")
 _UNLOGGABLE = "invalid atom"
@@ -136,25 +136,17 @@ class Runner:
             idle = {"VERUS_Z3_PATH": str(shims.install("idle_solver", scratch.folder))}
             run = _read(await self._execute(scratch, flags, idle), scratch, filtered=True)
             logs = sorted((scratch.folder / "logs").glob("*.smt2"))
-            queries = [
-                query for log in logs for query in parse_log(log.read_text(errors="replace"), scratch.span)
-            ]
+            queries = [query for log in logs for query in parse_log(log.read_text(errors="replace"), scratch.span)]
         return Lowering(run.outcome is Outcome.VERIFIED, run.diagnostics, queries)
 
-    async def _run(
-        self, patch: Patch, texts: Mapping[Path, bytes], flags: Sequence[str], timeout: float
-    ) -> Run:
+    async def _run(self, patch: Patch, texts: Mapping[Path, bytes], flags: Sequence[str], timeout: float) -> Run:
         async with self.jobs.one():
             with scratch_copy(self.crate, texts) as scratch, trio.move_on_after(timeout):
                 started = trio.current_time()
-                run = _read(
-                    await self._execute(scratch, [*flags, "--time", "--no-auto-recommends-check"]), scratch
-                )
+                run = _read(await self._execute(scratch, [*flags, "--time", "--no-auto-recommends-check"]), scratch)
                 if run.outcome is Outcome.CRASHED and (error := await mismatch(self.verus, run.output)):
                     raise error
-                return replace(
-                    run, seconds=trio.current_time() - started, program=self._program(patch, scratch)
-                )
+                return replace(run, seconds=trio.current_time() - started, program=self._program(patch, scratch))
         return Run(Outcome.TIMED_OUT, seconds=timeout)
 
     def _program(self, patch: Patch, scratch: Scratch) -> Program | None:
@@ -176,9 +168,7 @@ class Runner:
 
 
 def _only(modules: Iterable[str]) -> list[str]:
-    return [
-        f"--verify-only-module={module}" if module else "--verify-root" for module in sorted(set(modules))
-    ]
+    return [f"--verify-only-module={module}" if module else "--verify-root" for module in sorted(set(modules))]
 
 
 def _unless_given(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
@@ -218,9 +208,7 @@ def _blank_strings(source: Source) -> bytes:
         if token.kind is Lexeme.LITERAL and '"' in token.text and token.text[-1] != "'":
             start, end = text.index(b'"', token.start) + 1, text.rindex(b'"', 0, token.end)
             if any(byte in b'"\\' or byte < 32 for byte in text[start:end]):
-                text[start:end] = bytes(
-                    byte if byte in b"\r\n" or byte > 127 else 95 for byte in text[start:end]
-                )
+                text[start:end] = bytes(byte if byte in b"\r\n" or byte > 127 else 95 for byte in text[start:end])
     return bytes(text)
 
 

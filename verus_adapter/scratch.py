@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from .crate import Crate, absolute
-from .errors import ToolError
-from .syntax.source import Source, Span
+from verus_agent.verus_adapter.crate import Crate, absolute
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.syntax.source import Source, Span
 
 
 class Scratch:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from .diagnostics import Kind, classify
-from .render import SWITCH
-from .syntax.source import Span
+from verus_agent.verus_adapter.diagnostics import Kind, classify
+from verus_agent.verus_adapter.render import SWITCH
+from verus_agent.verus_adapter.syntax.source import Span
 
 _HEADER = re.compile(r"^;; [\w-]+ \S+\n;; (.+?):(\d+):(\d+): \d+:\d+ .*\n", re.M)
 _COMMENT = re.compile(r"^;;.*\n|^\n", re.M)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 import trio
 
-from .process import spawn
+from verus_agent.verus_adapter.process import spawn
 
 _DONE = b"<<done>>"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
-from .syntax.tree import Node
+from verus_agent.verus_adapter.syntax.tree import Node
 
 
 class Role(Enum):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from .crate import Target
-from .diagnostics import Diagnostic
-from .edits import Edit, Patch, mark
-from .program import Program
-from .runner import Outcome, Run, Runner, require_verdict
-from .syntax.tokens import ParseError
-from .syntax.tree import LOOPS, clauses
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.edits import Edit, Patch, mark
+from verus_agent.verus_adapter.program import Program
+from verus_agent.verus_adapter.runner import Outcome, Run, Runner, require_verdict
+from verus_agent.verus_adapter.syntax.tokens import ParseError
+from verus_agent.verus_adapter.syntax.tree import LOOPS, clauses
 
 _NO_MEASURE = "exec_allows_no_decreases_clause"
 
@@ -87,9 +87,7 @@ async def survey(runner: Runner) -> Survey:
         for target, error in blamed:
             known = found.failing.setdefault(target, []) if target else found.elsewhere
             known += [error] * (error not in known)
-        aborting = [
-            target for target, error in blamed if target and error.kind.aborts and target not in stubbed
-        ]
+        aborting = [target for target, error in blamed if target and error.kind.aborts and target not in stubbed]
         if aborting:
             stubbed += dict.fromkeys(aborting)
             continue
@@ -99,7 +97,5 @@ async def survey(runner: Runner) -> Survey:
         if excused and not found.failing and not found.elsewhere:  # all were compiled out
             excused, found = [], None
             continue
-        found.failing = {
-            target: found.failing[target] for target in runner.crate.targets if target in found.failing
-        }
+        found.failing = {target: found.failing[target] for target in runner.crate.targets if target in found.failing}
         return found

@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 
 import trio
 
-from .budget import Clock
-from .checker import Board, Unsupported, first_culprit
-from .crate import Crate, Target
-from .edits import Edit, Patch, Piece
-from .render import SWITCH, render
-from .replay import Replay
-from .runner import Lowering
-from .smtlog import Query
-from .solver import SolverError
-from .steps import Role, Step, without
-from .survey import Survey
+from verus_agent.verus_adapter.budget import Clock
+from verus_agent.verus_adapter.checker import Board, Unsupported, first_culprit
+from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.edits import Edit, Patch, Piece
+from verus_agent.verus_adapter.render import SWITCH, render
+from verus_agent.verus_adapter.replay import Replay
+from verus_agent.verus_adapter.runner import Lowering
+from verus_agent.verus_adapter.smtlog import Query
+from verus_agent.verus_adapter.solver import SolverError
+from verus_agent.verus_adapter.steps import Role, Step, without
+from verus_agent.verus_adapter.survey import Survey
 
 _DECLARATION = f"\n::vstd::prelude::verus! {{ pub uninterp spec fn {SWITCH}(k: u32) -> bool; }}\n"
 
@@ -88,7 +88,7 @@ class Switchboard:
             if lowering.complete:
                 break
             errors = [error for error in lowering.diagnostics if error.level.startswith("error")]
-            blamed = {next(filter(None, map(patch.step_at, error.spans)), None) for error in errors} - {None}
+            blamed = set(filter(None, map(patch.blamed, errors)))
             if not blamed and len(batch) > 1:
                 await self._lower_all(batch[: len(batch) // 2])
                 return await self._lower_all(batch[len(batch) // 2 :])
@@ -112,9 +112,7 @@ class Switchboard:
 
     async def _lower(self, batch: list[_Request]) -> tuple[Patch, Lowering]:
         crate, targets = self._runner.crate, [request.target for request in batch]
-        edits = [
-            edit for request in batch for edit in render(request.target, request.steps, request.switches)
-        ]
+        edits = [edit for request in batch for edit in render(request.target, request.steps, request.switches)]
         edits += [*self._survey.isolate(targets), declare_switch(crate)]
         patch = Patch(crate.sources, edits)
         return patch, await self._runner.lower(patch, map(self._survey.module, targets))

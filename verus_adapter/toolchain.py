@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from .errors import ToolError
-from .process import execute
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.process import execute
 
 PINNED_VERSION = "0.2026.07.12.0b42f4c"
 RELEASES = "https://github.com/verus-lang/verus/releases"

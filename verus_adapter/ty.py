@@ -42,7 +42,7 @@ class Ty:
         """Whether a cast from `other` keeps every value, on 32-bit and 64-bit machines alike."""
         if not (self.is_integer and other.is_integer):
             return False
-        if self == other or self == INT or (self == NAT and other.is_unsigned):
+        if self in (other, INT) or (self == NAT and other.is_unsigned):
             return True
         if self == NAT or other in (INT, NAT) or (self.is_unsigned and not other.is_unsigned):
             return False
@@ -99,9 +99,7 @@ def parse_type(text: str) -> Ty:
     def arguments(name: str) -> Ty:
         if words[-1:] == ["("]:
             parameters = one().args
-            return Ty(
-                "spec_fn", (*parameters, one() if words[-1:] == ["->"] and words.pop() else Ty("tuple"))
-            )
+            return Ty("spec_fn", (*parameters, one() if words[-1:] == ["->"] and words.pop() else Ty("tuple")))
         return Ty(name, until(">") if words[-1:] == ["<"] and words.pop() else ())
 
     try:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from .ty import OPAQUE, Ty
+from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
 Tree: TypeAlias = "str | list[Tree]"
 _ITEM = re.compile(r"^(?:;; (.*?):(\d+):(\d+): \d+:\d+ .*\n)?\((?=\S)", re.M)

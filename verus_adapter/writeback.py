@@ -5,9 +5,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .crate import Crate
-from .errors import ToolError
-from .gate import Accepted
+from verus_agent.verus_adapter.crate import Crate
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.gate import Accepted
 
 
 def write(crate: Crate, accepted: Accepted) -> None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ...verus_adapter.crate import Crate, Target
-from ...verus_adapter.program import Program
-from ...verus_adapter.syntax.items import Function
-from ...verus_adapter.syntax.tokens import ParseError
-from ...verus_adapter.syntax.tree import NONE, Node, clauses
-from .elaborate import normalize
-from .env import Env
-from .simplify import simplify, unblock
-from .terms import conjuncts, old, substitute, var
+from verus_agent.agent.logic.elaborate import normalize
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.simplify import simplify, unblock
+from verus_agent.agent.logic.terms import conjuncts, old, substitute, var
+from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.program import Program
+from verus_agent.verus_adapter.syntax.items import Function
+from verus_agent.verus_adapter.syntax.tokens import ParseError
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses
 
 
 class Definitions:
@@ -78,9 +78,7 @@ class Definitions:
                 for function in (other.function, target.function)
             )
             renaming = dict(zip(map(var, theirs), map(var, ours), strict=False))
-            claims += (
-                substitute(claim, renaming) for claim in clauses(other.function.signature.specs, *keywords)
-            )
+            claims += (substitute(claim, renaming) for claim in clauses(other.function.signature.specs, *keywords))
         return [part for claim in claims for part in conjuncts(claim)]
 
 

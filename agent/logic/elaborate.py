@@ -7,12 +7,12 @@ The normal form has no cast that keeps a value, and one spelling for a sequence'
 
 from __future__ import annotations
 
-from ...verus_adapter.syntax.tree import Node, bound_names, names
-from ...verus_adapter.ty import INT, OPAQUE, Ty, parse_type
-from .env import BITWISE, LITERAL, Env
-from .simplify import simplify
-from .terms import EMPTY, EQUALS, number, old, rename_binders, value_of, view
-from .triggers import NoTrigger, with_triggers
+from verus_agent.agent.logic.env import BITWISE, LITERAL, Env
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import EMPTY, EQUALS, number, old, rename_binders, value_of, view
+from verus_agent.agent.logic.triggers import NoTrigger, with_triggers
+from verus_agent.verus_adapter.syntax.tree import Node, bound_names, names
+from verus_agent.verus_adapter.ty import INT, OPAQUE, Ty, parse_type
 
 _DIRECT = ("Vec", "slice", "array")  # spec code may index and measure these without `@`
 _NOT_SPEC = ("assign", "jump", "try", "while", "loop", "for", "range", "attributed", "repeat")
@@ -41,9 +41,7 @@ def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
         "let",
     )
     unknown |= node.kind == "index" and env.type_of(node[0]).element == OPAQUE
-    unknown |= (
-        node.is_("binary", *BITWISE) or node.kind == "arm" or (node.kind in ("block", "if") and keep_cast)
-    )
+    unknown |= node.is_("binary", *BITWISE) or node.kind == "arm" or (node.kind in ("block", "if") and keep_cast)
     node = node.map(lambda kid: _strip(kid, env, keep_cast=unknown))
     if node.kind == "cast" and not keep_cast:
         source, wanted = env.type_of(node[0]), parse_type(node.text)
@@ -123,9 +121,7 @@ def _applied(node: Node, parameters: tuple[Ty, ...], env: Env) -> Node:
             head = _coerce(head, Ty("Seq"), env)
     if len(arguments) != len(parameters):
         raise _IllFormed
-    return node.with_kids(
-        head, *(_coerce(kid, ty, env) for kid, ty in zip(arguments, parameters, strict=True))
-    )
+    return node.with_kids(head, *(_coerce(kid, ty, env) for kid, ty in zip(arguments, parameters, strict=True)))
 
 
 def _binary(node: Node, env: Env) -> Node:
@@ -136,9 +132,7 @@ def _binary(node: Node, env: Env) -> Node:
         if "Seq" in (left.name, right.name):
             return node.map(lambda kid: _coerce(kid, Ty("Seq"), env))
         if left.is_integer and node.text != "==" and left != right:
-            return Node(
-                "binary", "!=" if node.text == "!=" else "==", node.map(lambda k: _value(k, env)).kids
-            )
+            return Node("binary", "!=" if node.text == "!=" else "==", node.map(lambda k: _value(k, env)).kids)
     if not (env.is_integer(node[0]) and env.is_integer(node[1])):
         return node
     node = node.map(lambda kid: _value(kid, env))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ...verus_adapter.program import Program, Prototype
-from ...verus_adapter.syntax.tree import Node
-from ...verus_adapter.ty import BOOL, INT, NAT, OPAQUE, Ty, parse_type
-from .terms import value_of
+from verus_agent.agent.logic.terms import value_of
+from verus_agent.verus_adapter.program import Program, Prototype
+from verus_agent.verus_adapter.syntax.tree import Node
+from verus_agent.verus_adapter.ty import BOOL, INT, NAT, OPAQUE, Ty, parse_type
 
 LITERAL = Ty("{integer}")
 _ELEMENT, _SELF = Ty("A"), Ty("Seq", (Ty("A"),))
@@ -81,9 +81,7 @@ class Env:
                 return self.exact_type(node[0])
             case "if":
                 kinds = {self.type_of(kid) for kid in node.kids[1:]} - {LITERAL}
-                return (
-                    kinds.pop() if len(kinds) == 1 else INT if all(ty.is_integer for ty in kinds) else OPAQUE
-                )
+                return kinds.pop() if len(kinds) == 1 else INT if all(ty.is_integer for ty in kinds) else OPAQUE
             case "call" if node[0].text in ("old", "final"):
                 return self.exact_type(node[1])
             case "call" | "method":

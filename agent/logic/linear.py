@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...verus_adapter.syntax.tree import Node
-from .terms import number, op, value_of
+from verus_agent.agent.logic.terms import number, op, value_of
+from verus_agent.verus_adapter.syntax.tree import Node
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,7 @@ class Linear:
         return cls({node: 1})
 
     def __add__(self, other: Linear) -> Linear:
-        total = {
-            term: self.terms.get(term, 0) + other.terms.get(term, 0) for term in self.terms | other.terms
-        }
+        total = {term: self.terms.get(term, 0) + other.terms.get(term, 0) for term in self.terms | other.terms}
         return Linear({term: n for term, n in total.items() if n}, self.constant + other.constant)
 
     def __sub__(self, other: Linear) -> Linear:
@@ -41,9 +39,7 @@ class Linear:
 
     def node(self) -> Node:
         """What is added comes first, so that the result reads `n - i` rather than `-i + n`."""
-        parts = [
-            (n, term if abs(n) == 1 else op(number(abs(n)), "*", term)) for term, n in self.terms.items()
-        ]
+        parts = [(n, term if abs(n) == 1 else op(number(abs(n)), "*", term)) for term, n in self.terms.items()]
         parts += [(self.constant, number(abs(self.constant)))] * bool(self.constant)
         if not parts:
             return number(0)

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import operator
 
-from ...verus_adapter.syntax.expressions import parse_expression
-from ...verus_adapter.syntax.tokens import ParseError
-from ...verus_adapter.syntax.tree import Node, names
-from .linear import Linear, difference, minus, plus
-from .terms import (
+from verus_agent.agent.logic.linear import Linear, difference, minus, plus
+from verus_agent.agent.logic.terms import (
     EMPTY,
     FALSE,
     TRUE,
@@ -23,6 +20,9 @@ from .terms import (
     substitute,
     value_of,
 )
+from verus_agent.verus_adapter.syntax.expressions import parse_expression
+from verus_agent.verus_adapter.syntax.tokens import ParseError
+from verus_agent.verus_adapter.syntax.tree import Node, names
 
 _COMPARE = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
@@ -46,16 +46,12 @@ def simplify(node: Node) -> Node:
             return negate(node[0])
         case "unary" if node.text == "*" and node[0].is_("unary", "&"):
             return node[0][0]
-        case "cast" if (value := value_of(node[0])) is not None and 0 <= value < 128 and node.text != "char":
+        case "cast" if value_of(node[0]) in range(128) and node.text != "char":
             return node[0]
         case "field" | "arrow" | "index" | "method" | "view":
             return _projection(node)
         case "is" if built := _constructor(node[0]):
-            return (
-                TRUE
-                if (node.text.split()[1].rpartition("::")[2] == built) == node.text.startswith("is")
-                else FALSE
-            )
+            return TRUE if (node.text.split()[1].rpartition("::")[2] == built) == node.text.startswith("is") else FALSE
         case "if" | "match":
             return _branch(node)
         case "block" if not node.text:
@@ -125,11 +121,7 @@ def _projection(node: Node) -> Node:
         return base
     if node.is_("method", "len") and base.is_("method", "push", "update", "drop_last"):
         return plus(_projection(length(base[0])), {"push": 1, "update": 0, "drop_last": -1}[base.text])
-    if (
-        node.kind == "index"
-        and base.is_("method", "update", "push")
-        and len(base.kids) == 2 + (base.text == "update")
-    ):
+    if node.kind == "index" and base.is_("method", "update", "push") and len(base.kids) == 2 + (base.text == "update"):
         # Where the two indices are not plainly equal this guesses that they differ.
         written = base[1] if base.text == "update" else _projection(length(base[0]))
         return base[-1] if minus(node[1], written) == number(0) else _projection(at(base[0], node[1]))

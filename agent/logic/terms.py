@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 
-from ...verus_adapter.syntax.tree import NONE, Node, bound_names, names
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
 
 TRUE, FALSE = Node("literal", "true"), Node("literal", "false")
 UNKNOWN = Node("name", "?")  # in no scope, so whatever holds it is never proposed
@@ -105,9 +105,7 @@ def negate(claim: Node) -> Node:
         return op(claim[0], "&&", negate(claim[1]))
     if claim.is_("quantifier", "forall", "exists"):
         ranges, body = split_range(claim)
-        return quantify(
-            "exists" if claim.text == "forall" else "forall", claim[0], ranges, negate(body), claim[1]
-        )
+        return quantify("exists" if claim.text == "forall" else "forall", claim[0], ranges, negate(body), claim[1])
     return Node("unary", "!", (claim,))
 
 
@@ -126,9 +124,7 @@ def ascending(claim: Node) -> Node:
 
 def binders(*variables: str, of_type: str = "int") -> Node:
     patterns = (Node("pattern", name, (var(name),)) for name in variables)
-    return Node(
-        "binders", "", tuple(Node("binder", "", (pattern, Node("type", of_type))) for pattern in patterns)
-    )
+    return Node("binders", "", tuple(Node("binder", "", (pattern, Node("type", of_type))) for pattern in patterns))
 
 
 def quantify(kind: str, bound: Node, ranges: Iterable[Node], body: Node, triggers: Node = NONE) -> Node:

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from ...verus_adapter.syntax.expressions import parse_expression
-from ...verus_adapter.syntax.tokens import ParseError
-from ...verus_adapter.syntax.tree import Node, names
-from ...verus_adapter.ty import OPAQUE
-from .definitions import Definitions
-from .elaborate import normalize
-from .env import Env
-from .simplify import simplify, unblock
-from .terms import EMPTY, UNKNOWN, at, choice, length, method, negate, number, op, substitute, var, view
+from verus_agent.agent.logic.definitions import Definitions
+from verus_agent.agent.logic.elaborate import normalize
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.simplify import simplify, unblock
+from verus_agent.agent.logic.terms import (
+    EMPTY,
+    UNKNOWN,
+    at,
+    choice,
+    length,
+    method,
+    negate,
+    number,
+    op,
+    substitute,
+    var,
+    view,
+)
+from verus_agent.verus_adapter.syntax.expressions import parse_expression
+from verus_agent.verus_adapter.syntax.tokens import ParseError
+from verus_agent.verus_adapter.syntax.tree import Node, names
+from verus_agent.verus_adapter.ty import OPAQUE
 
 _SAME_IN_SPEC = (
     "name", "literal", "unary", "binary", "cast", "field", "index", "view", "tuple", "struct", "init", "repeat",
@@ -48,9 +61,7 @@ def spec_of(node: Node, env: Env, definitions: Definitions) -> Node:
 
 def _vector(macro: Node) -> Node:
     try:
-        return (
-            parse_expression(macro.text.removeprefix("vec!")) if macro.text.startswith("vec![") else UNKNOWN
-        )
+        return parse_expression(macro.text.removeprefix("vec!")) if macro.text.startswith("vec![") else UNKNOWN
     except ParseError:
         return UNKNOWN
 
@@ -65,9 +76,7 @@ def _method(node: Node, env: Env, definitions: Definitions) -> Node:
         return method(view(receiver), name, *(simplify(Node("unary", "*", (kid,))) for kid in node.kids[1:]))
     if env.type_of(receiver).element != OPAQUE and name in ("is_empty", "unicode_len", "get_char"):
         size = length(receiver if name == "is_empty" else view(receiver))
-        return {"is_empty": op(size, "==", number(0)), "unicode_len": size}.get(name) or at(
-            view(receiver), node[1]
-        )
+        return {"is_empty": op(size, "==", number(0)), "unicode_len": size}.get(name) or at(view(receiver), node[1])
     if name in ("min", "max") and env.is_integer(receiver) and len(node.kids) == 2:
         return choice(op(receiver, "<=" if name == "min" else ">=", node[1]), receiver, node[1])
     return UNKNOWN
@@ -91,9 +100,7 @@ def _by_contract(node: Node, env: Env, definitions: Definitions) -> Node:
         return definitions.at_call(value, callee, node)
     result = var(callee.function.signature.result[0].text)
     for claim in definitions.contract(callee, "ensures"):
-        claim = normalize(
-            claim, definitions.env(callee).bind({result.text: definitions.program.result(callee)})
-        )
+        claim = normalize(claim, definitions.env(callee).bind({result.text: definitions.program.result(callee)}))
         if claim.is_("binary", "==", "<==>") and result in claim.kids:
             other = claim[1] if claim[0] == result else claim[0]
             if result.text not in names(other):
@@ -107,17 +114,12 @@ def promises(call: Node, result: Node, env: Env, definitions: Definitions) -> li
     if callee is None:
         return []
     actual = call.with_kids(
-        *(
-            kid if (call.kind, n) == ("call", 0) else spec_of(kid, env, definitions)
-            for n, kid in enumerate(call.kids)
-        )
+        *(kid if (call.kind, n) == ("call", 0) else spec_of(kid, env, definitions) for n, kid in enumerate(call.kids))
     )
     held = var("{result}")
     renamed = {var(callee.function.signature.result[0].text): held}
     claims = (substitute(claim, renamed) for claim in definitions.contract(callee, "ensures"))
-    return [
-        simplify(substitute(definitions.at_call(c, callee, actual, UNKNOWN), {held: result})) for c in claims
-    ]
+    return [simplify(substitute(definitions.at_call(c, callee, actual, UNKNOWN), {held: result})) for c in claims]
 
 
 def condition_of(node: Node, env: Env, definitions: Definitions) -> tuple[Node, Node]:

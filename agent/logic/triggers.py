@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import Node, bound_names, names
-from .terms import without_triggers
+from verus_agent.agent.logic.terms import without_triggers
+from verus_agent.verus_adapter.syntax.tree import Node, bound_names, names
 
 _APPLICATIONS = ("index", "call", "method")
 _PLAIN = (*_APPLICATIONS, "name", "literal", "view", "field", "arrow", "trigger")
@@ -49,9 +49,7 @@ def with_triggers(node: Node) -> Node:
 
 def _terms(node: Node) -> Iterator[Node]:
     """Subterms, innermost first, outside any further binder."""
-    if node.kind not in ("quantifier", "closure", "match") and not (
-        node.kind == "if" and node[0].kind == "iflet"
-    ):
+    if node.kind not in ("quantifier", "closure", "match") and not (node.kind == "if" and node[0].kind == "iflet"):
         for kid in node.kids:
             yield from _terms(kid)
         yield node
@@ -60,9 +58,7 @@ def _terms(node: Node) -> Iterator[Node]:
 def _is_trigger(group: tuple[Node, ...], bound: set[str]) -> bool:
     def allowed(part: Node) -> bool:
         return (
-            part.kind in (*_PLAIN, "cast", "tuple")
-            or part.is_("binary", *_ARITHMETIC)
-            or part.is_("unary", "*", "&")
+            part.kind in (*_PLAIN, "cast", "tuple") or part.is_("binary", *_ARITHMETIC) or part.is_("unary", "*", "&")
         )
 
     def is_head(term: Node) -> bool:
@@ -80,9 +76,7 @@ def _is_trigger(group: tuple[Node, ...], bound: set[str]) -> bool:
 def _is_plain(term: Node, bound: set[str]) -> bool:
     """Verus chooses no term with arithmetic in it."""
     return all(
-        part.kind in _PLAIN
-        or part.is_("unary", "*", "&")
-        or (part.is_("cast", "int") and not names(part) & bound)
+        part.kind in _PLAIN or part.is_("unary", "*", "&") or (part.is_("cast", "int") and not names(part) & bound)
         for part in term.walk()
     )
 

@@ -8,14 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...verus_adapter.syntax.tree import LOOPS, NONE, Node, bound_names
-from ...verus_adapter.ty import OPAQUE, Ty, parse_type
-from ..logic.definitions import Definitions, arguments
-from ..logic.elaborate import normalize
-from ..logic.env import Env
-from ..logic.linear import minus
-from ..logic.simplify import bind, shape, simplify
-from ..logic.terms import (
+from verus_agent.agent.logic.definitions import Definitions, arguments
+from verus_agent.agent.logic.elaborate import normalize
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.linear import minus
+from verus_agent.agent.logic.simplify import bind, shape, simplify
+from verus_agent.agent.logic.terms import (
     EMPTY,
     FALSE,
     UNKNOWN,
@@ -30,7 +28,9 @@ from ..logic.terms import (
     substitute,
     var,
 )
-from ..logic.translate import condition_of, spec_of
+from verus_agent.agent.logic.translate import condition_of, spec_of
+from verus_agent.verus_adapter.syntax.tree import LOOPS, NONE, Node, bound_names
+from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
 
 _MOST_PATHS = 24
 _MUTATORS = (
@@ -56,9 +56,7 @@ class Write:
 @dataclass(frozen=True)
 class Path:
     env: Env
-    values: Mapping[Node, Node] = field(
-        default_factory=dict
-    )  # of the places that changed, and of new variables
+    values: Mapping[Node, Node] = field(default_factory=dict)  # of the places that changed, and of new variables
     declared: frozenset[str] = frozenset()
     conditions: tuple[Node, ...] = ()
     writes: tuple[Write, ...] = ()
@@ -91,9 +89,7 @@ class Executor:
     def run(self, statements: Iterable[Node], start: Path) -> list[Path]:
         paths = [start]
         for statement in statements:
-            after = (
-                [path] if path.jump else self._step(statement, replace(path, result=NONE)) for path in paths
-            )
+            after = ([path] if path.jump else self._step(statement, replace(path, result=NONE)) for path in paths)
             paths = [path for found in after for path in found if FALSE not in path.conditions][:_MOST_PATHS]
         return paths
 
@@ -103,14 +99,10 @@ class Executor:
     def type_of(self, name: str, declared: Node, value: Node, env: Env) -> Ty:
         """Verus's log gives types by name, so namesakes are told apart by what their own `let` shows."""
         options = list(dict.fromkeys(self.locals.get(name, ())))
-        shown = (
-            parse_type(declared.text) if declared else env.exact_type(spec_of(value, env, self.definitions))
-        )
+        shown = parse_type(declared.text) if declared else env.exact_type(spec_of(value, env, self.definitions))
         return shown if shown in options or not options else options[0]
 
-    def declare(
-        self, pattern: Node, value: Node, path: Path, declared: Node = NONE, code: Node = NONE
-    ) -> Path:
+    def declare(self, pattern: Node, value: Node, path: Path, declared: Node = NONE, code: Node = NONE) -> Path:
         names = bound_names(pattern)
         parts = bind(pattern, value) or {}
         alone = (declared, code) if len(names) == 1 else (NONE, NONE)
@@ -148,10 +140,7 @@ class Executor:
     def _step(self, node: Node, path: Path) -> list[Path]:
         match node.kind:
             case "statement":
-                return [
-                    after if after.jump else replace(after, result=NONE)
-                    for after in self._step(node[0], path)
-                ]
+                return [after if after.jump else replace(after, result=NONE) for after in self._step(node[0], path)]
             case "attributed":
                 return self._step(node[0], path)
             case "block":
@@ -195,11 +184,7 @@ class Executor:
     def _store(self, place: Node, value: Node, path: Path) -> Path:
         if place.kind == "index":
             index = path.read(place[1])
-            sequence = (
-                place[0].with_kids(place[0][0], path.read(place[0][1]))
-                if place[0].kind == "index"
-                else place[0]
-            )
+            sequence = place[0].with_kids(place[0][0], path.read(place[0][1])) if place[0].kind == "index" else place[0]
             path = replace(path, writes=(*path.writes, Write(sequence, index, value)))
             return self._replace(place[0], method(path.read(place[0]), "update", index, value), path)
         return self._replace(place, value, path)
@@ -235,7 +220,8 @@ class Executor:
             for claim in self.definitions.contract(callee, "requires"):
                 path = self._claim(path.read(self.definitions.at_call(claim, callee, actual)), path)
         elif node.kind == "method" and path.env.type_of(places[0]).element != OPAQUE:
-            if after := self._sequence_call(node.text, places[0], [path.read(p) for p in places[1:]], path):
+            given = [path.read(place) for place in places[1:]]
+            if after := self._sequence_call(node.text, places[0], given, path):
                 return after
         found = path.env.prototype(node) if node.text not in _MUTATORS or callee else None
         for position, place in enumerate(places):
@@ -267,7 +253,7 @@ class Executor:
 
     def _over_loop(self, loop: Node, path: Path) -> list[Path]:
         """Passes an inner loop in one step: it forgets what the loop changes, and keeps what it found."""
-        from .shape import Shape  # the shape of a loop is itself found by executing it
+        from verus_agent.agent.loops.shape import Shape  # the shape of a loop is itself found by executing it
 
         inner = Shape.of(loop, path.env, self)
         found: list[Path] = []

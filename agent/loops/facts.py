@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from ...verus_adapter.syntax.tree import Node, bound_names, names
-from ...verus_adapter.ty import OPAQUE
-from ..logic.linear import Linear, difference, minus, plus
-from ..logic.simplify import simplify
-from ..logic.terms import (
+from verus_agent.agent.logic.linear import Linear, difference, minus, plus
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import (
     EMPTY,
     EQUALS,
     FALSE,
@@ -32,7 +30,9 @@ from ..logic.terms import (
     var,
     without_triggers,
 )
-from .execution import Path
+from verus_agent.agent.loops.execution import Path
+from verus_agent.verus_adapter.syntax.tree import Node, bound_names, names
+from verus_agent.verus_adapter.ty import OPAQUE
 
 CERTAIN = 0.9
 
@@ -73,9 +73,7 @@ class Facts:
             if place in value and (shift := _shift(place, value)):
                 facts = facts._shifted(*shift)
                 new += (c for c in describe(place, value, path) if not _overwritten(c, place, stale))
-                facts = Facts(
-                    {c: p for c, p in facts.priors.items() if not any(c.kids[:1] == n.kids[:1] for n in new)}
-                )
+                facts = Facts({c: p for c, p in facts.priors.items() if not any(c.kids[:1] == n.kids[:1] for n in new)})
             else:
                 facts = Facts({claim: prior for claim, prior in facts.priors.items() if place not in claim})
                 new += describe(place, value, path) if not names(value) & stale else ()
@@ -99,9 +97,7 @@ class Facts:
         """Terms at or below it, and at or above it."""
         found = list(self._comparisons(term))
         lower = [plus(other, int(operator == ">")) for operator, other in found if operator in (">", ">=")]
-        return lower, [
-            plus(other, -(operator == "<")) for operator, other in found if operator in ("<", "<=")
-        ]
+        return lower, [plus(other, -(operator == "<")) for operator, other in found if operator in ("<", "<=")]
 
     def _comparisons(self, term: Node) -> Iterator[tuple[str, Node]]:
         mentioned = names(root(term))
@@ -162,9 +158,6 @@ def describe(place: Node, value: Node, path: Path) -> list[Node]:
                 claims.append(op(at(place, index), "==", value[-1]))
             value = value[0]
         return [op(length(place), "==", size), *claims]
-    if (
-        path.env.type_of(place).name in ("Vec", "String", "VecDeque")
-        and path.env.type_of(value).element != OPAQUE
-    ):
+    if path.env.type_of(place).name in ("Vec", "String", "VecDeque") and path.env.type_of(value).element != OPAQUE:
         return [op(Node("view", "", (place,)), "==", Node("view", "", (value,)))]
     return [op(place, "==", value)]

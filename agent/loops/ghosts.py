@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...verus_adapter.crate import Target
-from ...verus_adapter.steps import Anchor, Role, Step
-from ...verus_adapter.syntax.tokens import flatten
-from ...verus_adapter.syntax.tree import NONE, Node, bound_names, names
-from ...verus_adapter.ty import OPAQUE, Ty
-from ..logic.env import Env
-from ..logic.terms import EQUALS, fresh, var, view
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.terms import EQUALS, fresh, var, view
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.steps import Anchor, Role, Step
+from verus_agent.verus_adapter.syntax.tokens import flatten
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
+from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
 
 class Ghosts:

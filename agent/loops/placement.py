@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...verus_adapter.crate import Target
-from ...verus_adapter.steps import Anchor, Role, Step
-from ...verus_adapter.syntax.tree import Node, bound_names, clauses, names
-from ..logic.elaborate import elaborate
-from ..logic.env import Env
-from ..logic.terms import var
-from ..tactics.exits import at_break
-from ..tactics.loop_hints import Place, hints
-from ..tactics.measures import measures
-from .ghosts import Ghosts
-from .site import Guess, Site
+from verus_agent.agent.logic.elaborate import elaborate
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.terms import var
+from verus_agent.agent.loops.ghosts import Ghosts
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.agent.tactics.exits import at_break
+from verus_agent.agent.tactics.loop_hints import Place, hints
+from verus_agent.agent.tactics.measures import measures
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.steps import Anchor, Role, Step
+from verus_agent.verus_adapter.syntax.tree import Node, bound_names, clauses, names
 
 _MOST_INVARIANTS = 110  # for one loop: each costs lowering time, and slows every check
 
@@ -34,9 +34,7 @@ class Placement:
 
     def _step(self, role: Role, anchor: Anchor, guess: Guess, tactic: str) -> Step | None:
         in_body = anchor.start == self._loop[2].start
-        code = elaborate(
-            guess[0], self.site.shape.entry.env.bind(self.env.variables) if in_body else self.env
-        )
+        code = elaborate(guess[0], self.site.shape.entry.env.bind(self.env.variables) if in_body else self.env)
         if code is None:
             return None
         needs = list(self.ghosts.needs(code, self.env, self.gap))
@@ -97,7 +95,5 @@ class Placement:
     @property
     def _has_after(self) -> bool:
         """Whether the loop is a statement of its own, rather than a value."""
-        block = next(
-            n for n in self.target.function.body.walk() if n.kind == "block" and n.start == self.gap.start
-        )
+        block = next(n for n in self.target.function.body.walk() if n.kind == "block" and n.start == self.gap.start)
         return self._loop.kind != "loop" or self.gap.index + 1 < len(block.kids)

@@ -5,13 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...verus_adapter.syntax.tree import NONE, Node, bound_names, names
-from ...verus_adapter.ty import OPAQUE, Ty
-from ..logic.elaborate import without_casts
-from ..logic.env import Env
-from ..logic.linear import Linear, minus, plus
-from ..logic.simplify import simplify
-from ..logic.terms import (
+from verus_agent.agent.logic.elaborate import without_casts
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.linear import Linear, minus, plus
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import (
     ORDERS,
     UNKNOWN,
     ascending,
@@ -33,7 +31,9 @@ from ..logic.terms import (
     var,
     view,
 )
-from .execution import Executor, Path
+from verus_agent.agent.loops.execution import Executor, Path
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
+from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,7 @@ class Counter:
         ranges = [between(low, k, high)]
         if self.step and abs(self.step) > 1:
             stride = number(abs(self.step))
-            ranges.append(
-                simplify(op(op(value, "%", stride), "==", op(self.start or self.term, "%", stride)))
-            )
+            ranges.append(simplify(op(op(value, "%", stride), "==", op(self.start or self.term, "%", stride))))
         return quantify(kind, binders(k.text), ranges, simplify(substitute(claim, {self.term: value})))
 
 
@@ -97,9 +95,7 @@ class Shape:
             shape = cls(loop, env, entry.conditions, (), replace(entry, conditions=()))
         paths = executor.run([loop[2]], shape.entry)
         if counter := shape.iteration:
-            paths = [
-                p.setting(counter.term, plus(counter.term, 1)) if shape.continues(p) else p for p in paths
-            ]
+            paths = [p.setting(counter.term, plus(counter.term, 1)) if shape.continues(p) else p for p in paths]
         shape = replace(shape, paths=tuple(paths))
         if (
             counter
@@ -140,9 +136,7 @@ class Shape:
     @cached_property
     def tests(self) -> list[Node]:
         """The comparisons that hold whenever the loop goes round again, smaller side first."""
-        negated = (
-            part for path in self.exits for last in path.conditions[-1:] for part in conjuncts(negate(last))
-        )
+        negated = (part for path in self.exits for last in path.conditions[-1:] for part in conjuncts(negate(last)))
         either_way = (part for claim in self.guard if claim.is_("binary", "||") for part in claim.kids)
         found = (ascending(without_casts(claim)) for claim in (*self.guard, *either_way, *negated))
         return [
@@ -150,8 +144,7 @@ class Shape:
             for claim in dict.fromkeys(found)
             if claim.is_("binary", *ORDERS, "!=") and self.env.is_integer(claim[0]) and self.varies(claim)
             if not any(
-                (part.kind == "index" and self.varies(part[1]))
-                or (part.is_("binary", "%") and self.varies(part))
+                (part.kind == "index" and self.varies(part[1])) or (part.is_("binary", "%") and self.varies(part))
                 for part in claim.walk()
             )
         ]
@@ -172,9 +165,7 @@ class Shape:
     def counters(self) -> list[Counter]:
         """Those in the loop's tests come first."""
         found = [self.iteration] if self.iteration else []
-        found += filter(
-            None, (self._counter(term) for term in self.quantities if all(term != c.term for c in found))
-        )
+        found += filter(None, (self._counter(term) for term in self.quantities if all(term != c.term for c in found)))
         return sorted(found, key=lambda counter: not counter.stop)
 
     def _counter(self, term: Node) -> Counter | None:
@@ -226,9 +217,7 @@ def _iteration(loop: Node, env: Env, executor: Executor, *, by_position: bool) -
         sequence = sequence[0] if sequence.is_("unary", "&") else sequence
         count = simplify(length(sequence))
         value = at(sequence, minus(plus(count, -1), position) if backwards else position)
-        owned = source.is_("method", "into_iter") or (
-            source.kind == "name" and env.exact_type(source).name != "&"
-        )
+        owned = source.is_("method", "into_iter") or (source.kind == "name" and env.exact_type(source).name != "&")
         value = value if owned else Node("unary", "&", (value,))
         links = [op(items if owned else method(items, "unref"), "==", view(sequence))]
         links = [op(length(items), "==", count), _every_item(items, value, position)] if backwards else links

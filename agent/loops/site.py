@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...verus_adapter.diagnostics import Kind
-from ...verus_adapter.syntax.tree import NONE, Node, names
-from ...verus_adapter.ty import BOOL
-from ..logic.definitions import Definitions
-from ..logic.env import Env
-from ..logic.simplify import simplify
-from ..logic.terms import FALSE, TRUE, free_terms, length, negate, root, substitute, value_of, view
-from .execution import Path
-from .facts import Facts
-from .shape import Counter, Shape
+from verus_agent.agent.logic.definitions import Definitions
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import FALSE, TRUE, free_terms, length, negate, root, substitute, value_of, view
+from verus_agent.agent.loops.execution import Path
+from verus_agent.agent.loops.facts import Facts
+from verus_agent.agent.loops.shape import Counter, Shape
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
+from verus_agent.verus_adapter.ty import BOOL
 
 Guess = tuple[Node, float]  # a claim and its prior
 
@@ -38,19 +38,13 @@ class Site:
 
     @cached_property
     def counters(self) -> list[Counter]:
-        return [
-            replace(c, start=c.start or next(iter(self.initial(c.term)), NONE)) for c in self.shape.counters
-        ]
+        return [replace(c, start=c.start or next(iter(self.initial(c.term)), NONE)) for c in self.shape.counters]
 
     @cached_property
     def indices(self) -> list[Counter]:
         """The counters that say how far the loop has come."""
         accessed = [access[1] for path in self.shape.paths for access in path.accesses]
-        found = [
-            c
-            for c in self.counters
-            if c.stop or (c.term.kind != "method" and any(c.term in i for i in accessed))
-        ]
+        found = [c for c in self.counters if c.stop or (c.term.kind != "method" and any(c.term in i for i in accessed))]
         return (found or [counter for counter in self.counters if counter.step])[:3]
 
     @cached_property
@@ -60,9 +54,7 @@ class Site:
     def initial(self, term: Node) -> list[Node]:
         """Terms that do not change and may equal this one on entry, likeliest first."""
         if term in self.flags:
-            return [
-                value for claim, value in ((term, TRUE), (negate(term), FALSE)) if claim in self.facts.priors
-            ]
+            return [value for claim, value in ((term, TRUE), (negate(term), FALSE)) if claim in self.facts.priors]
         found = []
         for value in self.facts.values(term):
             equal = [value] if value_of(value) is not None else [value, *self.facts.values(value)]
@@ -95,9 +87,7 @@ class Site:
     def evaluations(self, term: Node) -> Iterator[Node]:
         """The term with what it reads replaced by what that may be known to hold, likeliest first."""
         atoms = [part for part in dict.fromkeys(free_terms(term)) if part.kind == "index"]
-        options = [
-            [v for v in self.facts.values(atom) if not self.shape.varies(v)][:2] or [atom] for atom in atoms
-        ]
+        options = [[v for v in self.facts.values(atom) if not self.shape.varies(v)][:2] or [atom] for atom in atoms]
         for chosen in itertools.islice(itertools.product(*options), 3):
             yield simplify(substitute(term, dict(zip(atoms, chosen, strict=True))))
 

@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...verus_adapter.crate import Target
-from ...verus_adapter.diagnostics import Kind
-from ...verus_adapter.steps import Anchor, Step
-from ...verus_adapter.syntax.tree import LOOPS, Node, bound_names, clauses
-from ...verus_adapter.ty import OPAQUE
-from ..logic.definitions import Definitions
-from ..logic.elaborate import normalize
-from ..logic.env import Env
-from ..logic.simplify import simplify
-from ..logic.terms import UNKNOWN, both, implies, length, negate, old, op, root, substitute, var, view
-from ..logic.translate import promises
-from ..tactics.schedule import invariants
-from .execution import Executor, Path
-from .facts import CERTAIN, Facts
-from .ghosts import Ghosts
-from .placement import Placement
-from .shape import Shape
-from .site import Guess, Site
+from verus_agent.agent.logic.definitions import Definitions
+from verus_agent.agent.logic.elaborate import normalize
+from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import UNKNOWN, both, implies, length, negate, old, op, root, substitute, var, view
+from verus_agent.agent.logic.translate import promises
+from verus_agent.agent.loops.execution import Executor, Path
+from verus_agent.agent.loops.facts import CERTAIN, Facts
+from verus_agent.agent.loops.ghosts import Ghosts
+from verus_agent.agent.loops.placement import Placement
+from verus_agent.agent.loops.shape import Shape
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.agent.tactics.schedule import invariants
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.steps import Anchor, Step
+from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, bound_names, clauses
+from verus_agent.verus_adapter.ty import OPAQUE
 
 _WORTH_CARRYING = 0.4
 
@@ -65,26 +65,16 @@ class Walk:
         current = {old(name): var(name) for name in borrowed}
         given = [normalize(claim, env) for claim in self._definitions.contract(target, "requires")]
         given = [claim.replace(current) for claim in given]
-        facts = (
-            Facts()
-            .knowing(given)
-            .knowing(c for name in borrowed for c in _unchanged(var(name), old(name), env))
-        )
+        facts = Facts().knowing(given).knowing(c for name in borrowed for c in _unchanged(var(name), old(name), env))
         with_result = env.bind({self._result.text: self._definitions.program.result(target)})
-        self._post = [
-            normalize(claim, with_result) for claim in self._definitions.contract(target, "ensures")
-        ]
+        self._post = [normalize(claim, with_result) for claim in self._definitions.contract(target, "ensures")]
         returned = self._definitions.contract(target, "returns")
         self._post += (op(self._result, "==", normalize(value, env)) for value in returned)
         entry = {var(name): old(name) for name in borrowed}
-        for binder, name in zip(
-            target.function.signature.parameters, target.function.parameter_names, strict=True
-        ):
+        for binder, name in zip(target.function.signature.parameters, target.function.parameter_names, strict=True):
             if binder[0].text.startswith("mut ") or name in self._ghosts.shadowed:
                 # A postcondition means the parameter's first value, which the body can lose sight of.
-                copy, env = self._ghosts.snapshot(
-                    var(name), Anchor(target.function.body.start, 0), env, whole=True
-                )
+                copy, env = self._ghosts.snapshot(var(name), Anchor(target.function.body.start, 0), env, whole=True)
                 entry[var(name)] = copy
                 self._post = [substitute(claim, {var(name): copy}) for claim in self._post]
                 facts = facts.knowing([op(var(name), "==", copy)])
@@ -99,9 +89,7 @@ class Walk:
             for index, statement in enumerate(node.kids):
                 rest = replace(ahead, statements=(*node.kids[index + 1 :], *ahead.statements))
                 inside = self._visit(statement, inside, rest, Anchor(node.start, index))
-            return _Point(
-                point.env, inside.facts.forgetting(inside.env.variables.keys() - point.env.variables)
-            )
+            return _Point(point.env, inside.facts.forgetting(inside.env.variables.keys() - point.env.variables))
         if node.kind in LOOPS and gap:
             return self._loop(node, point, ahead, gap)
         if node.kind in ("if", "match"):
@@ -126,9 +114,7 @@ class Walk:
         return point if node.kind == "closure" else inner
 
     def _straight(self, node: Node, point: _Point) -> _Point:
-        paths = [
-            path for path in self._executor.run([node] if node else [], Path(point.env)) if not path.jump
-        ]
+        paths = [path for path in self._executor.run([node] if node else [], Path(point.env)) if not path.jump]
         facts = Facts()
         for path in paths:
             facts = facts.joined(point.facts.after(path))
@@ -184,15 +170,11 @@ class Walk:
         placed = placement.invariants(guesses)
         self._guesses.update(placed)
         kept = dict(placed.values())
-        existing = [
-            normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")
-        ]
+        existing = [normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")]
         inside = Facts().adding(item for item in kept.items() if item[1] >= _WORTH_CARRYING).knowing(existing)
         self._steps += [*placed, *placement.others([*kept, *existing])]
         if any(part.kind in LOOPS for part in node[2].walk()):
-            start = _Point(
-                shape.entry.env.bind(env.variables), inside.knowing(shape.guard).after(shape.entry)
-            )
+            start = _Point(shape.entry.env.bind(env.variables), inside.knowing(shape.guard).after(shape.entry))
             own = (claim for claim in inside if shape.varies(claim) and inside.priors[claim] >= 0.6)
             self._visit(node[2], start, _Ahead((), site, tuple(own)))
         local = shape.env.variables.keys() - point.env.variables
@@ -215,9 +197,7 @@ class Walk:
         result = path.result or UNKNOWN
         ending = replace(path, values={**{p: path.values[p] for p in path.changed}, self._result: result})
         claims = [ending.read(claim) for claim in self._post]
-        return claims + [
-            implies(both(path.conditions), claim) for claim in claims if len(path.conditions) == 1
-        ]
+        return claims + [implies(both(path.conditions), claim) for claim in claims if len(path.conditions) == 1]
 
     @staticmethod
     def _claims(paths: Sequence[Path]) -> list[Node]:
@@ -238,11 +218,7 @@ def _leaving(site: Site, inside: Facts) -> Facts:
     """What a later loop may want to know of this one."""
     shape, refuted = site.shape, {claim for (claim, _), _ in site.refuted}
     facts = Facts({claim: prior for claim, prior in site.facts.priors.items() if not shape.varies(claim)})
-    ends = {
-        counter.term: counter.stop
-        for counter in site.counters
-        if counter.stop and site.is_fixed(counter.stop)
-    }
+    ends = {counter.term: counter.stop for counter in site.counters if counter.stop and site.is_fixed(counter.stop)}
     for claim, prior in inside.priors.items():
         if shape.varies(claim):
             # A fact that merely held before a loop that writes to its subject is probably out of date.
@@ -254,7 +230,5 @@ def _leaving(site: Site, inside: Facts) -> Facts:
                 facts = facts.adding([(claim, prior)])
     if not shape.breaks:
         facts = facts.adding([(negate(both(shape.guard)), 0.5)])
-        facts = facts.adding(
-            (op(term, "==", end), CERTAIN) for term, end in ends.items() if len(shape.guard) == 1
-        )
+        facts = facts.adding((op(term, "==", end), CERTAIN) for term, end in ends.items() if len(shape.guard) == 1)
     return facts

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import NONE, Node
-from ..logic.elaborate import without_casts
-from ..logic.linear import Linear, minus, plus, times
-from ..logic.simplify import simplify
-from ..logic.terms import implies, number, op, substitute, value_of, var
-from ..loops.shape import Counter
-from ..loops.site import Guess, Site
+from verus_agent.agent.logic.elaborate import without_casts
+from verus_agent.agent.logic.linear import Linear, minus, plus, times
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import implies, number, op, substitute, value_of, var
+from verus_agent.agent.loops.shape import Counter
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.syntax.tree import NONE, Node
 
 
 def accumulators(site: Site) -> Iterator[Guess]:
@@ -37,9 +37,7 @@ def _conserved(site: Site) -> Iterator[Guess]:
     for group in itertools.combinations(terms, 3):
         for signs in ((1, 1, -1), (1, -1, 1), (1, -1, -1), (1, 1, 1)):
             rounds = zip(*(known[term] for term in group), strict=True)
-            if all(
-                sum(sign * step for sign, step in zip(signs, found, strict=True)) == 0 for found in rounds
-            ):
+            if all(sum(sign * step for sign, step in zip(signs, found, strict=True)) == 0 for found in rounds):
                 yield from _constant(site, Linear(dict(zip(group, signs, strict=True))), group[0])
     for first, second in itertools.combinations(site.shape.quantities[:5], 2):
         if not (first in known and second in known):
@@ -69,9 +67,7 @@ def _per_round(site: Site, term: Node, counter: Counter) -> Iterator[Guess]:
     first = counter.start or site.before(counter.term)
     rounds = minus(counter.term, first) if counter.direction > 0 else minus(first, counter.term)
     deltas = [minus(without_casts(path.read(term)), term) for path in site.live_rounds]
-    starts = [
-        (start, 0.8**rank, NONE) for rank, start in enumerate(site.initial(term) or [site.before(term)])
-    ]
+    starts = [(start, 0.8**rank, NONE) for rank, start in enumerate(site.initial(term) or [site.before(term)])]
     for path, delta in list(zip(site.live_rounds, deltas, strict=True)):
         if op(counter.term, "==", first) in path.conditions and term in delta:  # the first round sets it
             deltas.remove(delta)
@@ -83,9 +79,7 @@ def _per_round(site: Site, term: Node, counter: Counter) -> Iterator[Guess]:
             if site.is_fixed(amount):
                 claim = op(term, operator, plus(start, times(amount, rounds)))
                 yield implies(guard, claim) if guard else claim, prior * weight
-    for delta in (
-        deltas if len(set(deltas)) == 1 and counter.step == 1 and value_of(first) is not None else ()
-    ):
+    for delta in deltas if len(set(deltas)) == 1 and counter.step == 1 and value_of(first) is not None else ():
         slope = Linear.of(delta)
         if set(slope.terms) == {counter.term}:  # an arithmetic series
             ends = plus(

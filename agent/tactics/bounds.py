@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import Node
-from ..logic.linear import plus
-from ..logic.terms import length, number, op, value_of
-from ..loops.site import Guess, Site
+from verus_agent.agent.logic.linear import plus
+from verus_agent.agent.logic.terms import length, number, op, value_of
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.syntax.tree import Node
 
 
 def bounds(site: Site) -> Iterator[Guess]:
@@ -19,8 +19,8 @@ def bounds(site: Site) -> Iterator[Guess]:
                 0.8,
             )
         if counter.step and abs(counter.step) > 1 and counter.start:
-            stride = number(abs(counter.step))
-            yield op(op(counter.term, "%", stride), "==", op(counter.start, "%", stride)), 0.7
+            modulus = number(abs(counter.step))
+            yield op(op(counter.term, "%", modulus), "==", op(counter.start, "%", modulus)), 0.7
     stride = max((abs(counter.step or 1) for counter in site.indices), default=1)
     for test in shape.tests if shape.node.kind != "for" else shape.tests[1:]:
         left, right = test.kids
@@ -48,9 +48,7 @@ def _indices(site: Site) -> Iterator[Guess]:
         for term in shape.quantities:
             if term in access[1] and term.kind != "method":
                 yield op(term, "<=", length(access[0])), 0.7
-                if term not in steady or not any(
-                    counter.term == term and counter.stop for counter in site.counters
-                ):
+                if term not in steady or not any(counter.term == term and counter.stop for counter in site.counters):
                     yield op(term, "<", length(access[0])), 0.75
     leaders = [counter.term for counter in site.indices]
     others = [term for term in shape.quantities if term not in steady and term.kind != "index"]

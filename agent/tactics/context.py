@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import Node, names
-from ..logic.terms import conjuncts, op, root, without_triggers
-from ..loops.site import Guess, Site
+from verus_agent.agent.logic.terms import conjuncts, op, root, without_triggers
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.syntax.tree import Node, names
 
 
 def context(site: Site) -> Iterator[Guess]:
@@ -12,9 +12,7 @@ def context(site: Site) -> Iterator[Guess]:
     used = {part.text for part in shape.node.walk() if part.kind == "name"}
     used = used.union(*map(names, site.early_goals))
     written = {root(place).text for place in shape.changed}
-    linked = used.union(
-        *(names(fact) for fact in site.facts if names(fact) & used and fact.kind != "quantifier")
-    )
+    linked = used.union(*(names(fact) for fact in site.facts if names(fact) & used and fact.kind != "quantifier"))
     stepped = [counter.term for counter in site.counters if counter.step]
     for fact in site.facts:
         prior, mentioned = site.facts.priors[fact], _variables(fact)

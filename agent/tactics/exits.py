@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import Node
-from ..logic.linear import difference
-from ..logic.terms import (
+from verus_agent.agent.logic.linear import difference
+from verus_agent.agent.logic.terms import (
     FALSE,
     ORDERS,
     TRUE,
@@ -21,10 +20,11 @@ from ..logic.terms import (
     quantify,
     var,
 )
-from ..loops.execution import Path
-from ..loops.facts import describe
-from ..loops.shape import Counter
-from ..loops.site import Guess, Site
+from verus_agent.agent.loops.execution import Path
+from verus_agent.agent.loops.facts import describe
+from verus_agent.agent.loops.shape import Counter
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.syntax.tree import Node
 
 
 def exits(site: Site) -> Iterator[Guess]:
@@ -112,9 +112,7 @@ def at_break(site: Site) -> Iterator[Guess]:
     for path in shape.breaks:
         lasting = [condition for condition in path.conditions if path.read(condition) == condition]
         set_here = [(p, v) for p, v in path.values.items() if p in shape.changed and path.read(v) == v]
-        reasons.append(
-            [*lasting, *(claim for place, value in set_here for claim in describe(place, value, path))]
-        )
+        reasons.append([*lasting, *(claim for place, value in set_here for claim in describe(place, value, path))])
     yield either([*ended, *map(both, reasons)]), 0.8
     for claim in dict.fromkeys(part for reason in reasons for part in reason):
         yield either([*ended, *(claim if claim in reason else both(reason) for reason in reasons)]), 0.85

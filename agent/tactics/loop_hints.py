@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
-from ...verus_adapter.syntax.tree import Node
-from ..logic.definitions import arguments
-from ..logic.linear import minus, plus, times
-from ..logic.simplify import simplify
-from ..logic.terms import at, free_terms, length, method, number, op, substitute, value_of
-from ..loops.shape import Counter
-from ..loops.site import Site
-from .statements import assertion, broadcast, reveal
+from verus_agent.agent.logic.definitions import arguments
+from verus_agent.agent.logic.linear import minus, plus, times
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import at, free_terms, length, method, number, op, substitute, value_of
+from verus_agent.agent.loops.shape import Counter
+from verus_agent.agent.loops.site import Site
+from verus_agent.agent.tactics.statements import assertion, broadcast, reveal
+from verus_agent.verus_adapter.syntax.tree import Node
 
 _SLICES = ("take", "skip", "subrange")
 
@@ -41,9 +41,9 @@ def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:
         callee = site.definitions.callee(term, site.env)
         if callee and callee.function.has_attribute("opaque"):
             yield from ((place, reveal(callee.name.removeprefix("crate::")), 0.75) for place in Place)
-    if any(not write.index for path in site.shape.rounds for write in path.writes):
-        if any(term.is_("method", "contains") for term in terms):
-            yield Place.START, broadcast("vstd::seq_lib::lemma_seq_contains_after_push"), 0.6
+    pushes = any(not write.index for path in site.shape.rounds for write in path.writes)
+    if pushes and any(term.is_("method", "contains") for term in terms):
+        yield Place.START, broadcast("vstd::seq_lib::lemma_seq_contains_after_push"), 0.6
     if any(term.is_("method", "to_multiset") for term in terms):
         yield Place.START, broadcast("vstd::seq_lib::group_to_multiset_ensures"), 0.6
 
@@ -72,9 +72,7 @@ def _slices(site: Site, counter: Counter, term: Node) -> Iterator[Hint]:
                 assertion(op(larger, "=~=", method(smaller, "push", at(part[0], smaller[-1])))),
                 0.6,
             )
-        whole = {"take": [length(part[0])], "skip": [number(0)], "subrange": [number(0), length(part[0])]}[
-            part.text
-        ]
+        whole = {"take": [length(part[0])], "skip": [number(0)], "subrange": [number(0), length(part[0])]}[part.text]
         place = Place.AFTER if larger is following else Place.BEFORE
         yield place, assertion(op(method(part[0], part.text, *whole), "=~=", part[0])), 0.8
 

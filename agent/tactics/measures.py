@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import Node
-from ..logic.linear import minus, plus
-from ..logic.terms import choice, length, number, var
-from ..loops.site import Guess, Site
+from verus_agent.agent.logic.linear import minus, plus
+from verus_agent.agent.logic.terms import choice, length, number, var
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.syntax.tree import Node
 
 
 def measures(site: Site) -> Iterator[Guess]:
@@ -24,17 +24,15 @@ def measures(site: Site) -> Iterator[Guess]:
             gaps += [plus(gap, slack), plus(gap, slack + max(stride - 1, 1))]
     simple = list(gaps)
     for term in site.shape.quantities:
-        rising = [counter for counter in site.counters if counter.term == term and counter.direction > 0]
-        if not rising:
+        risers = [counter for counter in site.counters if counter.term == term and counter.direction > 0]
+        if not risers:
             simple.append(term)
-        for counter in rising:
+        for counter in risers:
             simple += [minus(length(sequence), term) for sequence in site.traversed(counter)]
             if (ty := site.env.type_of(term)).name not in ("int", "nat"):
                 simple.append(minus(var(f"{ty.name}::MAX"), term))
     simple = list(dict.fromkeys(simple))[:8]
-    flags = [
-        choice(flag, number(int(up)), number(int(not up))) for flag in site.flags[:2] for up in (False, True)
-    ]
+    flags = [choice(flag, number(int(up)), number(int(not up))) for flag in site.flags[:2] for up in (False, True)]
     main = list(dict.fromkeys([*gaps[::2], *simple]))[:3]
     sums = [plus(a, b) for a, b in itertools.combinations(main, 2)]
     pairs = [

@@ -3,11 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import Node, bound_names, names
-from ..logic.definitions import arguments
-from ..logic.linear import Linear, minus, plus
-from ..logic.simplify import simplify
-from ..logic.terms import (
+from verus_agent.agent.logic.definitions import arguments
+from verus_agent.agent.logic.linear import Linear, minus, plus
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import (
     EQUALS,
     ascending,
     conjuncts,
@@ -24,8 +23,9 @@ from ..logic.terms import (
     view,
     without_triggers,
 )
-from ..loops.shape import Counter
-from ..loops.site import Guess, Site
+from verus_agent.agent.loops.shape import Counter
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.syntax.tree import Node, bound_names, names
 
 _SLICES = ("len", "take", "skip", "subrange")
 
@@ -138,9 +138,7 @@ def _restricted(site: Site, goal: Node, counter: Counter, limits: list[Node]) ->
     """The goal's outermost quantifier, over the indices passed, or over those still to come."""
     quantifier = next((part for part in free_terms(goal) if part.is_("quantifier", "forall", "exists")), None)
     quantifier = goal if goal.is_("quantifier", "forall", "exists") else quantifier
-    quantifier = quantifier or next(
-        (kid for kid in goal.walk() if kid.is_("quantifier", "forall", "exists")), None
-    )
+    quantifier = quantifier or next((kid for kid in goal.walk() if kid.is_("quantifier", "forall", "exists")), None)
     if quantifier is None:
         return
     safe = substitute(quantifier, {var("{none}"): counter.term})
@@ -178,11 +176,7 @@ def _narrow(quantifier: Node, variables: list[Node], counter: Node, *, below: bo
     bound = set(bound_names(quantifier[0]))
     parts = [ascending(part) for condition in ranges for part in conjuncts(condition, chains=True)]
     for k in variables:
-        own = [
-            p
-            for p in parts
-            if p.is_("binary", "<", "<=") and p[not below] == k and not names(p[below]) & bound
-        ]
+        own = [p for p in parts if p.is_("binary", "<", "<=") and p[not below] == k and not names(p[below]) & bound]
         new = op(k, "<", counter) if below else op(counter, "<=", k)
         if own:
             parts[parts.index(own[0])] = new
@@ -218,12 +212,10 @@ def _remaining_work(site: Site, goal: Node) -> Iterator[Node]:
         }
         for counter in site.indices[:1]:
             for sequence in site.traversed(counter):
-                now[view(sequence)] = method(
-                    view(sequence), "skip" if counter.direction > 0 else "take", counter.term
-                )
+                now[view(sequence)] = method(view(sequence), "skip" if counter.direction > 0 else "take", counter.term)
         options = [now, *({start: term} for start, term in now.items() if len(now) > 1)]
         for rest in dict.fromkeys(
-            whole.map(lambda kid, changes=changes: changes.get(kid, kid)) for changes in options
+            whole.with_kids(*(changes.get(kid, kid) for kid in whole.kids)) for changes in options
         ):
             if rest != whole:
                 yield op(rest, "==", whole)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable
 
-from ...verus_adapter.syntax.tree import Node
-from ..logic.simplify import simplify
-from ..logic.terms import FALSE, conjuncts
-from ..loops.site import Guess, Site
-from .accumulators import accumulators
-from .bounds import bounds
-from .context import context
-from .exits import exits
-from .mutation import mutations
-from .sequences import sequences
-from .strengthen import strengthened
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import FALSE, conjuncts
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.agent.tactics.accumulators import accumulators
+from verus_agent.agent.tactics.bounds import bounds
+from verus_agent.agent.tactics.context import context
+from verus_agent.agent.tactics.exits import exits
+from verus_agent.agent.tactics.mutation import mutations
+from verus_agent.agent.tactics.sequences import sequences
+from verus_agent.agent.tactics.strengthen import strengthened
+from verus_agent.verus_adapter.syntax.tree import Node
 
 LoopTactic = Callable[[Site], Iterable[Guess]]
 """Guesses claims in normal form, each with a prior in (0, 1).

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from ...verus_adapter.syntax.tree import NONE, Node, bound_names
-from ..logic.elaborate import without_casts
-from ..logic.linear import Linear, minus, plus, times
-from ..logic.simplify import simplify
-from ..logic.terms import (
+from verus_agent.agent.logic.elaborate import without_casts
+from verus_agent.agent.logic.linear import Linear, minus, plus, times
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import (
     EMPTY,
     at,
     between,
@@ -26,9 +25,10 @@ from ..logic.terms import (
     var,
     view,
 )
-from ..loops.execution import Path, Write
-from ..loops.shape import Counter
-from ..loops.site import Guess, Site
+from verus_agent.agent.loops.execution import Path, Write
+from verus_agent.agent.loops.shape import Counter
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
 
 
 def sequences(site: Site) -> Iterator[Guess]:
@@ -52,7 +52,7 @@ def _every(site: Site, low: Node, high: Node, *mentioned: Node) -> tuple[Node, l
 
 def _untouched(site: Site, sequence: Node, indices: list[Node]) -> Iterator[Guess]:
     """Outside the writes so far, the elements are as on entry, and so is all that was known of them."""
-    lows, highs, behind = [], [], []
+    lows, highs, behind = list[Node](), list[Node](), []
     for index in dict.fromkeys(indices):
         for counter in site.indices:
             if (slope := Linear.of(index).terms.get(counter.term, 0) * counter.direction) and counter.start:
@@ -60,9 +60,7 @@ def _untouched(site: Site, sequence: Node, indices: list[Node]) -> Iterator[Gues
                 (lows if slope > 0 else highs).append(index if slope > 0 else plus(index, 1))
                 behind.append((number(0), first) if slope > 0 else (plus(first, 1), length(sequence)))
     stretches = (
-        [(low, high) for low in lows or [number(0)] for high in highs or [length(sequence)]]
-        if lows or highs
-        else []
+        [(low, high) for low in lows or [number(0)] for high in highs or [length(sequence)]] if lows or highs else []
     )
     if not indices:
         stretches = [(number(0), site.entry_value(length(sequence)))]
@@ -97,9 +95,7 @@ def _stored(site: Site, counter: Counter, stores: list[tuple[Path, Write]]) -> I
         here = [(path, write) for path, write in stores if write.index == index]
         element = at(here[0][1].sequence, index)
         cases = [(path.conditions, write.value) for path, write in here]
-        cases += [
-            (path.conditions, element) for path in site.live_rounds if all(path is not p for p, _ in here)
-        ]
+        cases += [(path.conditions, element) for path in site.live_rounds if all(path is not p for p, _ in here)]
         yield from _elements(site, counter, element, cases)
 
 
@@ -144,9 +140,7 @@ def _range_of(site: Site, value: Node) -> list[Node]:
 
 
 def _pushed(site: Site, counter: Counter, sequence: Node) -> Iterator[Guess]:
-    pushes = [
-        [w.value for w in path.writes if w.sequence == sequence and not w.index] for path in site.live_rounds
-    ]
+    pushes = [[w.value for w in path.writes if w.sequence == sequence and not w.index] for path in site.live_rounds]
     if len({len(values) for values in pushes}) > 1 or counter.step not in (1, -1) or not counter.start:
         for path, values in zip(site.live_rounds, pushes, strict=True):
             for value in values:
@@ -156,9 +150,7 @@ def _pushed(site: Site, counter: Counter, sequence: Node) -> Iterator[Guess]:
     size = site.entry_value(length(sequence))
     for offset in range(len(pushes[0])):
         position = plus(plus(size, times(number(len(pushes[0])), rounds)), offset)
-        cases = [
-            (path.conditions, values[offset]) for path, values in zip(site.live_rounds, pushes, strict=True)
-        ]
+        cases = [(path.conditions, values[offset]) for path, values in zip(site.live_rounds, pushes, strict=True)]
         anchor = position if len(pushes[0]) == 1 else counter.term
         for claim, prior in _elements(site, counter, at(sequence, position), cases):
             yield claim, prior * (1 if anchor == position else 0.9)
@@ -169,9 +161,7 @@ def _pushed(site: Site, counter: Counter, sequence: Node) -> Iterator[Guess]:
         first = simplify(substitute(value[1], {counter.term: counter.start}))
         copied = method(view(value[0]), "subrange", first, value[1])
         earlier = (
-            [EMPTY]
-            if value_of(size) == 0
-            else site.facts.values(view(sequence))[:2] or [site.before(view(sequence))]
+            [EMPTY] if value_of(size) == 0 else site.facts.values(view(sequence))[:2] or [site.before(view(sequence))]
         )
         for held in earlier:
             yield op(view(sequence), "=~=", copied if held == EMPTY else op(held, "+", copied)), 0.8
@@ -184,10 +174,7 @@ def _selected(
     k, ranges = _every(site, number(0), length(sequence), sequence, *conditions)
     element = at(sequence, k)
     claims = [
-        part.replace({value: element})
-        for condition in conditions
-        for part in conjuncts(condition)
-        if value in part
+        part.replace({value: element}) for condition in conditions for part in conjuncts(condition) if value in part
     ]
     if value.kind == "index":
         claims.append(method(view(value[0]), "contains", element))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ...verus_adapter.syntax.tree import NONE, Node
-from ..logic.terms import call
+from verus_agent.agent.logic.terms import call
+from verus_agent.verus_adapter.syntax.tree import NONE, Node
 
 
 def assertion(claim: Node, prover: str = "", given: Iterable[Node] = ()) -> Node:
@@ -19,11 +19,7 @@ def invocation(name: str, *arguments: Node) -> Node:
 def reveal(function: str, fuel: int = 0) -> Node:
     """The name is a literal here, since it is no variable."""
     named = Node("literal", function)
-    return (
-        invocation("reveal_with_fuel", named, Node("literal", str(fuel)))
-        if fuel
-        else invocation("reveal", named)
-    )
+    return invocation("reveal_with_fuel", named, Node("literal", str(fuel))) if fuel else invocation("reveal", named)
 
 
 def broadcast(path: str) -> Node:

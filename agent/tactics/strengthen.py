@@ -3,19 +3,17 @@
 import itertools
 from collections.abc import Iterator
 
-from ...verus_adapter.diagnostics import Kind
-from ...verus_adapter.syntax.tree import Node
-from ..logic.terms import FALSE, TRUE, both, conjuncts, either, implies, negate, op
-from ..loops.site import Guess, Site
+from verus_agent.agent.logic.terms import FALSE, TRUE, both, conjuncts, either, implies, negate, op
+from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.syntax.tree import Node
 
 _MOST = 14
 
 
 def strengthened(site: Site) -> Iterator[Guess]:
     refuted = sorted(dict(site.refuted).items(), key=lambda item: -item[0][1])
-    refuted = [
-        item for item in refuted if item[0][0] not in site.facts.priors or item[1] is Kind.INVARIANT_AT_JUMP
-    ]
+    refuted = [item for item in refuted if item[0][0] not in site.facts.priors or item[1] is Kind.INVARIANT_AT_JUMP]
     on_entry = [guess for guess, kind in refuted if kind is Kind.INVARIANT_ON_ENTRY][:_MOST]
     broken = [guess for guess, kind in refuted if kind is not Kind.INVARIANT_ON_ENTRY][:_MOST]
     switches = [side for flag in site.flags for side in (flag, negate(flag))]
@@ -32,9 +30,7 @@ def strengthened(site: Site) -> Iterator[Guess]:
         if site.shape.guard:
             yield implies(both(site.shape.guard), claim), prior * 0.7
         yield from ((needed, prior * 0.7) for needed in _preconditions(site, claim))
-    plain = [
-        [claim for claim, _ in guesses if claim.kind != "quantifier"][:4] for guesses in (broken, on_entry)
-    ]
+    plain = [[claim for claim, _ in guesses if claim.kind != "quantifier"][:4] for guesses in (broken, on_entry)]
     for first, second in itertools.product(*plain):
         yield either([first, second]), 0.42
     for test in _fixed_tests(site):

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..syntax.items import Function
-from ..syntax.source import Source, Span
-from ..syntax.tokens import Lexeme, ParseError, Token, flatten
-from ..syntax.tree import LOOPS, Node
-from .forms import Surroundings, refuse
-from .insertions import Insertion, in_function, in_item
-from .violation import Reason, Violation
+from verus_agent.verus_adapter.guard.forms import Surroundings, refuse
+from verus_agent.verus_adapter.guard.insertions import Insertion, in_function, in_item
+from verus_agent.verus_adapter.guard.violation import Reason, Violation
+from verus_agent.verus_adapter.syntax.items import Function
+from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, flatten
+from verus_agent.verus_adapter.syntax.tree import LOOPS, Node
 
 
 @dataclass(frozen=True)
@@ -137,18 +137,14 @@ class _Alignment:
         item = insertion.item
         if item is None or item.kind == "use":
             return False
-        return any(
-            (old.kind, old.name, old.scope) == (item.kind, item.name, item.scope) for old in self.before.items
-        )
+        return any((old.kind, old.name, old.scope) == (item.kind, item.name, item.scope) for old in self.before.items)
 
     def _surroundings(self, index: int) -> Surroundings:
         function = self.before.function_at(self.old[index].start) if index < len(self.old) else None
         body: list[Token] = []
         later: list[Token] = []
         if function and function.has_body:
-            first, last = (
-                bisect.bisect_left(self.old_starts, at) for at in (function.tokens[-1].start, function.end)
-            )
+            first, last = (bisect.bisect_left(self.old_starts, at) for at in (function.tokens[-1].start, function.end))
             body, depth = self.old[first:last], 0
             for token in self.old[max(index, first) : last]:
                 depth += {"{": 1, "}": -1}.get(token.text, 0)
@@ -156,16 +152,12 @@ class _Alignment:
                     break
                 later.append(token)
         may_return = bool(function and function.mode == "proof" and "assert" not in _words(body))
-        return Surroundings(
-            self.crate_words, self.crate_words.macros, _words(body), _words(later), may_return
-        )
+        return Surroundings(self.crate_words, self.crate_words.macros, _words(body), _words(later), may_return)
 
     def _explain(self, stuck: _State) -> Violation:
         """Prefers a refused insertion that covers the place where matching stopped."""
         token = self.new[min(stuck.new, len(self.new) - 1)] if self.new else Token(Lexeme.PUNCT, "", 0, 0)
-        covering = [
-            found for found in self.refusals.values() if found.span.start <= token.start < found.span.end
-        ]
+        covering = [found for found in self.refusals.values() if found.span.start <= token.start < found.span.end]
         if covering:
             return max(covering, key=lambda found: found.span.start)
         span = Span(self.after.path, token.start, token.end)
@@ -185,14 +177,8 @@ class _Alignment:
             return Violation(Reason.CONTRACT, span, detail)
         statement = next((kid for kid in function.body.kids if kid.start <= token.start < kid.end), None)
         if statement and statement.kind == "item":
-            return Violation(
-                Reason.CAPTURE, span, "an item inside a body can capture names, also in the contract"
-            )
-        if (
-            token.text in ("requires", "ensures", "recommends")
-            and statement
-            and statement.start == token.start
-        ):
+            return Violation(Reason.CAPTURE, span, "an item inside a body can capture names, also in the contract")
+        if token.text in ("requires", "ensures", "recommends") and statement and statement.start == token.start:
             return Violation(Reason.CONTRACT, span, f"`{token.text}(..)` in a body is part of the contract")
         reasons = {"spec": Reason.SPECIFICATION, "proof": Reason.PROOF, "exec": Reason.CODE}
         return Violation(reasons[function.mode], span, detail)
@@ -204,15 +190,11 @@ class _Alignment:
 
 def _in_proof_text(function: Function, offset: int) -> bool:
     def is_proof(node: Node) -> bool:
-        return node.kind in ("assert", "assertforall") or (
-            node.kind == "block" and node.text.startswith("proof")
-        )
+        return node.kind in ("assert", "assertforall") or (node.kind == "block" and node.text.startswith("proof"))
 
     if function.scope.in_macro:
         return False
     parts = (
-        node[1] if node.kind in LOOPS else node
-        for node in function.body.walk()
-        if node.kind in LOOPS or is_proof(node)
+        node[1] if node.kind in LOOPS else node for node in function.body.walk() if node.kind in LOOPS or is_proof(node)
     )
     return any(part.start <= offset < part.end for part in parts)

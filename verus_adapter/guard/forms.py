@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ..syntax.items import Function, Item
-from ..syntax.tokens import Lexeme, Token
-from ..syntax.tree import Node, bound_names
-from .insertions import Form, Insertion
-from .violation import Reason
+from verus_agent.verus_adapter.guard.insertions import Form, Insertion
+from verus_agent.verus_adapter.guard.violation import Reason
+from verus_agent.verus_adapter.syntax.items import Function, Item
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, Token
+from verus_agent.verus_adapter.syntax.tree import Node, bound_names
 
 Refusal = tuple[Reason, str] | None
 
@@ -109,7 +110,7 @@ def _nodes(nodes: Sequence[Node], around: Surroundings) -> Refusal:
     for node in nodes:
         if refusal := _macro_statement(node, around):
             return refusal
-    for node in (part for node in nodes for part in node.walk()):
+    for node in (part for top in nodes for part in top.walk()):
         if node.kind == "item":
             return Reason.CAPTURE, "an item inside a body can capture names, also in the contract"
         if node.kind not in _KINDS or (node.kind == "assert" and node.text not in _PROVERS):
@@ -163,7 +164,7 @@ def _import(item: Item, tokens: Sequence[Token], around: Surroundings) -> Refusa
         return Reason.ITEM, "an import with an attribute or a visibility"
     if item.tokens[1].text != "vstd" or any(token.text == "as" for token in tokens):
         return Reason.CAPTURE, "only vstd may be imported, and under its own names"
-    for token, following in zip(tokens[2:], tokens[3:], strict=False):
+    for token, following in itertools.pairwise(tokens[2:]):
         is_leaf = token.kind is Lexeme.WORD and following.text in (",", ";", "}")
         if is_leaf and not item.modifiers and token.text in around.crate_words:
             return Reason.CAPTURE, f"`{token.text}`"

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ..syntax.items import Function, Item
-from ..syntax.tree import LOOPS, Node
+from verus_agent.verus_adapter.syntax.items import Function, Item
+from verus_agent.verus_adapter.syntax.tree import LOOPS, Node
 
 _GHOST_CALLS = ("reveal", "reveal_with_fuel", "reveal_strlit", "hide")
 
@@ -141,15 +141,11 @@ class _Walker:
 
     def _block(self, block: Node, mode: str, unit: bool) -> Iterator[Insertion]:
         in_declaration = block.text == "proof_decl!"
-        ghost = [
-            _ghost_in_declaration(kid) if in_declaration else self.is_ghost(kid, mode) for kid in block.kids
-        ]
+        ghost = [_ghost_in_declaration(kid) if in_declaration else self.is_ghost(kid, mode) for kid in block.kids]
         for index, statement in enumerate(block.kids):
             rest = block.kids[index + 1 :]
             if ghost[index]:
-                yield Insertion(
-                    statement.start, statement.end, nodes=(statement,), binds=_declared(statement)
-                )
+                yield Insertion(statement.start, statement.end, nodes=(statement,), binds=_declared(statement))
             if statement.kind == "statement":
                 inner = statement[0]
                 if inner.kind in ("assert", "assertforall"):

@@ -6,11 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from .. import vir
-from ..crate import Target
-from ..program import Program
-from ..syntax.source import Span
-from .violation import Reason, Violation
+from verus_agent.verus_adapter import vir
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.guard.violation import Reason, Violation
+from verus_agent.verus_adapter.program import Program
+from verus_agent.verus_adapter.syntax.source import Span
 
 _SERIALS = re.compile(r'(?::id|RustcId|ClosureKind\s+\w+\s*\))\s+\d+|"[^"\n]*:\d+:\d+: \d+:\d+ \(#\d+\)"|\s+')
 _FREE = (":decrease", ":attrs", ":body", ":extra_dependencies")
@@ -62,9 +62,7 @@ def _same_contract(old: vir.Entry, new: vir.Entry, target: Target) -> None:
                 )
     is_exec = vir.get(old.tree, ":mode") == "Exec"
     for exec_only in (True, False) if is_exec else (False,):
-        was_typed, now_typed = (
-            list(_bindings(vir.get(entry.tree, ":body"), exec_only)) for entry in (old, new)
-        )
+        was_typed, now_typed = (list(_bindings(vir.get(entry.tree, ":body"), exec_only)) for entry in (old, new))
         if lost := _first_lost(was_typed, now_typed):
             raise Violation(Reason.TYPE, target.span, f"`{lost.partition(' ')[0]}` in `{target.name}`")
     if lost := _first_lost(old.callees, new.callees):
@@ -79,13 +77,9 @@ def _first_lost(old: list[str], new: list[str]) -> str | None:
 def _bindings(tree: vir.Tree, exec_only: bool) -> Iterator[str]:
     """Each variable with its type. Ghost text takes part in inference, so it could change one."""
     parts = vir.items(tree)
-    if parts[:1] == ["PatternBinding"] and not (name := vir.variable(parts)[0]).startswith(
-        ("VERUS_", "verus_")
-    ):
+    if parts[:1] == ["PatternBinding"] and not (name := vir.variable(parts)[0]).startswith(("VERUS_", "verus_")):
         yield f"{name} {_flat(vir.get(parts, ':typ'))}"
-    is_ghost = parts[:2] == [">", "Ghost"] or (
-        parts[:2] == ["Stmt", "Decl"] and "Exec" not in vir.get(parts, ":mode")
-    )
+    is_ghost = parts[:2] == [">", "Ghost"] or (parts[:2] == ["Stmt", "Decl"] and "Exec" not in vir.get(parts, ":mode"))
     if not (exec_only and is_ghost):
         for key, part in zip(["", *parts], parts, strict=False):
             if not (exec_only and key in (":invs", ":decrease", ":requires", ":ensures")):
@@ -95,9 +89,7 @@ def _bindings(tree: vir.Tree, exec_only: bool) -> Iterator[str]:
 def _additions(old: vir.Entry | None, new: vir.Entry, program: Program, span: Span) -> list[str]:
     if new.assumptions > (old.assumptions if old else 0):
         raise Violation(Reason.ASSUMPTION, span, f"in `{new.path}`")
-    gained = list(
-        Counter(new.callees if old else vir.functions_in(new.text)) - Counter(old.callees if old else ())
-    )
+    gained = list(Counter(new.callees if old else vir.functions_in(new.text)) - Counter(old.callees if old else ()))
     for callee in gained:
         for name, reason in _FORBIDDEN.items():
             if callee == name or callee.endswith("::" + name):
@@ -106,9 +98,7 @@ def _additions(old: vir.Entry | None, new: vir.Entry, program: Program, span: Sp
         known = {_canonical(_flat(claim)) for claim in _computations(old)} if old else set()
         for claim in _computations(new):
             if _canonical(_flat(claim)) not in known and (generic := _at_two_types(claim, program)):
-                raise Violation(
-                    Reason.UNSOUND, span, f"`by (compute)` cannot tell the instances of `{generic}` apart"
-                )
+                raise Violation(Reason.UNSOUND, span, f"`by (compute)` cannot tell the instances of `{generic}` apart")
     return gained
 
 
@@ -122,15 +112,11 @@ def _at_two_types(claim: vir.Tree, program: Program) -> str | None:
     pending = [claim]
     while pending:
         for part in vir.lists(pending.pop()):
-            if part[:2] != ["CallTarget", "Fun"] or (path := str(vir.items(part[3])[2])).startswith(
-                "vstd::seq::"
-            ):
+            if part[:2] != ["CallTarget", "Fun"] or (path := str(vir.items(part[3])[2])).startswith("vstd::seq::"):
                 continue
             if path not in seen:
                 name = path.rpartition("::")[2]  # any method of that name may be the one dispatched to
-                namesakes = (
-                    entry for other, entry in program.functions.items() if other.endswith("::" + name)
-                )
+                namesakes = (entry for other, entry in program.functions.items() if other.endswith("::" + name))
                 pending += [vir.get(entry.tree, ":body") for entry in namesakes]
             if seen.setdefault(path, _flat(part[4])) != _flat(part[4]):
                 return path

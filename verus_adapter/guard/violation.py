@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from ..syntax.source import Span
+from verus_agent.verus_adapter.syntax.source import Span
 
 
 class Reason(Enum):

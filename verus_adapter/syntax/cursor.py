@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Self, TypeVar
 
-from .tokens import Lexeme, ParseError, Token, flatten, spell
-from .tree import Node
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, flatten, spell
+from verus_agent.verus_adapter.syntax.tree import Node
 
 T = TypeVar("T")
 _NOT_BOUND = frozenset({"mut", "ref", "_", "box", "true", "false", "ghost", "tracked"})

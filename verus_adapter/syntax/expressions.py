@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .cursor import Cursor
-from .precedence import BINARY, COMPARISONS, Level
-from .tokens import Lexeme, Token, spell, tokenize
-from .tree import LOOPS, NONE, Node
+from verus_agent.verus_adapter.syntax.cursor import Cursor
+from verus_agent.verus_adapter.syntax.precedence import BINARY, COMPARISONS, Level
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, Token, spell, tokenize
+from verus_agent.verus_adapter.syntax.tree import LOOPS, NONE, Node
 
 CLAUSE_WORDS = (
     "requires", "recommends", "ensures", "default_ensures", "returns", "decreases", "invariant",
@@ -198,9 +198,7 @@ class Parser(Cursor):
             return self.node(mark, "match", "", self.expression(structs=False), *self.enter("{")._arms())
         if word in LOOPS:
             self.at += 1
-            head = (
-                NONE if word == "loop" else self._each() if word == "for" else self.expression(structs=False)
-            )
+            head = NONE if word == "loop" else self._each() if word == "for" else self.expression(structs=False)
             return self.node(mark, word, label, head, self.specs(), self.block())
         return NONE
 
@@ -324,9 +322,7 @@ class Parser(Cursor):
             return self.node(mark, "item", self.spelled(mark))  # inner attributes
         if self.sees("let"):
             start, let = self.at, self._let()
-            return (
-                let if start == mark else self.node(mark, "attributed", spell(self.tokens[mark:start]), let)
-            )
+            return let if start == mark else self.node(mark, "attributed", spell(self.tokens[mark:start]), let)
         if self._sees_item():
             kind = "broadcast" if self.at == mark and self.peek(1).text == "use" else "item"
             ends = (";",) if "use" in (self.peek().text, self.peek(1).text) else (";", "{")

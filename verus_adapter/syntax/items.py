@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .expressions import CLAUSE_WORDS, Parser, spec_attribute
-from .tokens import Lexeme, ParseError, Token, spell
-from .tree import NONE, Node, bound_names
+from verus_agent.verus_adapter.syntax.expressions import CLAUSE_WORDS, Parser, spec_attribute
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, spell
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
 
 _MODIFIERS = frozenset({
     "pub", "open", "closed", "uninterp", "broadcast", "spec", "proof", "exec", "axiom", "tracked", "ghost",

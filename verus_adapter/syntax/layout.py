@@ -1,8 +1,8 @@
 """Breaks proof text into lines, after verusfmt. Each leading tab stands for one level of indentation."""
 
-from .precedence import Level
-from .printer import operands, quantifier_head, show
-from .tree import Node
+from verus_agent.verus_adapter.syntax.precedence import Level
+from verus_agent.verus_adapter.syntax.printer import operands, quantifier_head, show
+from verus_agent.verus_adapter.syntax.tree import Node
 
 WIDTH = 100
 _TAB = 4

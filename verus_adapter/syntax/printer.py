@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from .precedence import BINARY, Level
-from .tree import Node
+from verus_agent.verus_adapter.syntax.precedence import BINARY, Level
+from verus_agent.verus_adapter.syntax.tree import Node
 
 _LEVELS = {
     "chain": Level.COMPARE, "iflet": Level.COMPARE, "range": Level.RANGE, "cast": Level.CAST, "is": Level.CAST,
@@ -108,9 +108,7 @@ def _bare(node: Node) -> str:
         case "quantifier":
             return f"{quantifier_head(node)} {show(kids[2])}"
         case "closure":
-            return (
-                f"{text} {show(kids[0])}{_optional(' -> ', kids[1])}{show(kids[2])} {show(kids[3])}".lstrip()
-            )
+            return f"{text} {show(kids[0])}{_optional(' -> ', kids[1])}{show(kids[2])} {show(kids[3])}".lstrip()
         case _:
             return _control(node)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .items import Function, Item, Scope, parse_items
-from .tokens import Token, flatten, tokenize
+from verus_agent.verus_adapter.syntax.items import Function, Item, Scope, parse_items
+from verus_agent.verus_adapter.syntax.tokens import Token, flatten, tokenize
 
 
 @dataclass(frozen=True, order=True)

@@ -19,9 +19,7 @@ _OPERATORS = frozenset((
     ">>=", "==", "!=", "<=", ">=", "&&", "||", "<<", ">>", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=",
     "->", "=>", "::", "..",
 ))  # fmt: skip
-_LITERALS = frozenset(
-    {"string_literal", "raw_string_literal", "char_literal", "integer_literal", "float_literal"}
-)
+_LITERALS = frozenset({"string_literal", "raw_string_literal", "char_literal", "integer_literal", "float_literal"})
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WRAPPER = b"m!{"
 
