@@ -28,6 +28,8 @@ from verus_agent.verus_adapter.vir import Entry
 
 _VIR = ("--log", "vir", "--log", "vir-option=no_span+no_type")
 _UNLOGGABLE = "invalid atom"
+# Loading vstd faults in memory a page at a time. Huge pages take a quarter off a small run.
+_TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"}
 _HASTY = ("--no-erasure-check", "--no-lifetime", "--no-auto-recommends-check", "--cap-lints=allow")
 
 
@@ -164,7 +166,7 @@ class Runner:
         ours = [*flags, "--output-json", "--error-format=json", f"--log-dir={scratch.folder / 'logs'}"]
         command = [str(self.verus.program), *invocation.arguments, *_unless_given(ours, invocation.arguments)]
         command += [f"--out-dir={scratch.folder}", str(scratch.root)]
-        return await execute(command, cwd=invocation.cwd, env={**invocation.env, "RUSTC_ICE": "0", **env})
+        return await execute(command, cwd=invocation.cwd, env={**_TUNING, **invocation.env, "RUSTC_ICE": "0", **env})
 
 
 def _only(modules: Iterable[str]) -> list[str]:
