@@ -9,17 +9,17 @@ from pathlib import Path
 import trio
 
 from verus_agent.agent.logic.definitions import Definitions
+from verus_agent.agent.premises.index import Premises
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
 from verus_agent.agent.search import Found, Proof, Search
+from verus_agent.agent.submission import submit
 from verus_agent.verus_adapter.checker import Checker
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Patch
-from verus_agent.verus_adapter.gate import Accepted, gate
-from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.plain import Plain
 from verus_agent.verus_adapter.render import render
-from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
+from verus_agent.verus_adapter.runner import Outcome, Runner
 from verus_agent.verus_adapter.survey import Survey, blame, survey
 from verus_agent.verus_adapter.switchboard import Switchboard
 from verus_agent.verus_adapter.syntax.tokens import ParseError
@@ -55,8 +55,11 @@ async def prove_crate(
     wanted = [t for t in surveyed.failing if settings.wants(t) and only in (None, t.source.path) and _editable(t)]
     seconds = settings.timeout or max(DEFAULT_SECONDS, _FRONT_END_PASSES * surveyed.first.front_end_seconds)
     checkers: list[Checker] = [Switchboard(surveyed)] if settings.checker == "switchboard" else []
+    definitions = Definitions(runner.crate, surveyed.program)
     search = Search(
-        Definitions(runner.crate, surveyed.program),
+        surveyed,
+        definitions,
+        Premises(surveyed, definitions),
         [*checkers, Plain(surveyed)],
         seconds,
         settings.seed,
@@ -65,7 +68,7 @@ async def prove_crate(
     found: dict[Target, Found] = {}
 
     async def run(target: Target) -> None:
-        found[target] = await search.run(target)
+        found[target] = await search.run(target, seconds)
         emit(Progress(target.name, ""))
 
     emit(Progress("", f"searching in {len(wanted)} of {len(surveyed.failing)} failing functions"))
@@ -73,13 +76,12 @@ async def prove_crate(
         for target in wanted:
             nursery.start_soon(run, target)
     emit(Progress("", "checking with Verus"))
-    options = {target: list(found[target].proofs) for target in wanted if found[target].proofs}
-    accepted = await _accept(surveyed, search, options)
-    partial = {target: found[target].partial for target in wanted if target not in options}
+    accepted, proved = await submit(search, {target: found[target] for target in wanted})
+    partial = {target: found[target].partial for target in wanted if target not in proved}
     left = await _obligations_left(surveyed, partial, seconds)
     reports = []
     for target, errors in surveyed.failing.items():
-        if accepted and target in options:
+        if accepted and target in proved:
             reliance = accepted.reliances[target.name]
             reports.append(FunctionReport(target, Status.PROVED, (), reliance.given, reliance.trusted))
         else:
@@ -101,43 +103,6 @@ def _editable(target: Target) -> bool:
         return not target.function.scope.in_macro and bool(target.function.signature and target.function.body)
     except ParseError:
         return False
-
-
-def _patch(surveyed: Survey, proofs: Mapping[Target, Proof]) -> Patch:
-    return Patch(surveyed.runner.crate.sources, [e for target, proof in proofs.items() for e in render(target, proof)])
-
-
-async def _accept(surveyed: Survey, search: Search, options: dict[Target, list[Proof]]) -> Accepted | None:
-    """Leaves in `options` the functions that the gate accepts. A proof that it refuses gives way to a fuller one."""
-    patience = max(search.seconds, _FRONT_END_PASSES * surveyed.first.seconds)
-    refilled: set[Target] = set()  # their proof is a fuller one, to be shrunk again once it passes
-    reshrunk: set[Target] = set()
-    while options:
-        patch = _patch(surveyed, {target: proofs[0] for target, proofs in options.items()})
-        unproved = [target for target in surveyed.failing if target not in options]
-        try:
-            verdict = await gate(surveyed.runner, surveyed.program, patch.texts, unproved, patience * len(options))
-        except Violation as violation:
-            places = (violation.span, patch.original(violation.span))
-            refused = {surveyed.runner.crate.target_at(span) for span in places}
-        else:
-            if isinstance(verdict, Accepted):
-                due = [target for target in options if target in refilled - reshrunk]
-                if not due:
-                    return verdict
-                for target in due:
-                    options[target].insert(0, await search.reshrink(target, options[target][0]))
-                reshrunk.update(due)
-                continue
-            if verdict.run.outcome is Outcome.CRASHED:
-                require_verdict(verdict.run)
-            refused = {blame(surveyed.runner, patch, error)[0] for error in verdict.errors}
-        for target in [target for target in options if target in refused] or list(options):
-            refilled.add(target)
-            del options[target][0]
-            if not options[target]:
-                del options[target]
-    return None
 
 
 async def _obligations_left(

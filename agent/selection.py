@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from verus_agent.verus_adapter.checker import Board
 from verus_agent.verus_adapter.diagnostics import Kind
-from verus_agent.verus_adapter.steps import Anchor, Role, Step
+from verus_agent.verus_adapter.steps import Anchor, Role, Step, without
 
 # Likely candidates go first, on their own: most proofs need no others, and they make the plainer proof.
 _TIERS = (0.7, 0.45, 0.0)
@@ -21,12 +21,14 @@ class Selection:
     proves: bool = False
 
 
-async def houdini(board: Board, steps: Iterable[Step], refuted: dict[Step, Kind]) -> frozenset[Step]:
-    """The largest subset in which every step meets its own obligations."""
+async def houdini(
+    board: Board, steps: Iterable[Step], refuted: dict[Step, Kind], given: frozenset[Step] = frozenset()
+) -> frozenset[Step]:
+    """The largest subset in which every step meets its own obligations, with those `given` taken on trust."""
     live = frozenset(steps)
-    while failed := await board.refute(live):
+    while live and (failed := await board.refute(live | given, live)):
         refuted.update(failed)
-        live = live.difference(failed)
+        live = frozenset(without(live, failed))
     return live
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from verus_agent.agent.selection import houdini
 from verus_agent.verus_adapter.checker import Board
-from verus_agent.verus_adapter.steps import Role, Step
+from verus_agent.verus_adapter.steps import Role, Step, without
 
 
 class Shrinker:
@@ -24,12 +24,16 @@ class Shrinker:
         await self._attempt(board, self.best)
         needed: set[Step] = set()
         while left := [step for step in self._removable() if step not in needed]:
-            if await self._attempt(board, self.best - {left[0]}):
+            smaller = frozenset(without(self.best, {left[0]}))
+            if await self._attempt(board, smaller):
                 continue
             # A step may be needed only by steps that are not needed themselves.
-            rest = await houdini(board, self.best - {left[0]}, {})
-            if len(rest) == len(self.best) - 1 or not await self._attempt(board, rest):
+            rest = await houdini(board, smaller, {})
+            if rest == smaller or not await self._attempt(board, rest):
                 needed.add(left[0])
+        for step in self._removable():
+            if step in self.best and step.plainer and step.plainer in board.steps:
+                await self._attempt(board, self.best - {step} | {step.plainer})
 
     def _removable(self) -> list[Step]:
         """The least likely first, and of equals the last written."""
@@ -47,7 +51,7 @@ class Shrinker:
             for smaller in dict.fromkeys([support, hinted]):
                 if smaller != steps and await self._attempt(board, smaller):
                     return True
-            if await board.refute(steps):
+            if await board.refute(steps, steps):
                 return False
         if steps != self.best:
             self.history.append(steps)

@@ -75,8 +75,8 @@ async def test_replay_refutes_each_false_step_for_its_own_reason(board):
         ("assert(i == 5)", Kind.ASSERTION),
         ("assert(i & 1 == 2) by (bit_vector)", Kind.ASSERTION),
     ]:
-        assert await board.refute({STEPS[code]}) == {STEPS[code]: kind}
-    assert await board.refute({STEPS["assert(i * i >= 0) by (nonlinear_arith)"], STEPS["i <= n"]}) == {}
+        assert await board.refute({STEPS[code]}, board.steps) == {STEPS[code]: kind}
+    assert await board.refute({STEPS["assert(i * i >= 0) by (nonlinear_arith)"], STEPS["i <= n"]}, board.steps) == {}
 
 
 async def test_replay_selects_and_shrinks(board):

@@ -23,16 +23,16 @@ class Scripted:
     def __init__(self, needs, goals, measure=None):
         self.steps, self.needs, self.goals, self.measure = list(needs), needs, goals, measure
 
-    async def refute(self, on):
+    async def refute(self, on, among):
         await trio.sleep(1)
-        return {s: Kind.INVARIANT_AT_END for s in on if not self.needs[s] <= set(on)}
+        return {s: Kind.INVARIANT_AT_END for s in among if not self.needs[s] <= set(on)}
 
     async def obligations(self, on, kinds):
         return int(self.measure is not None and self.measure not in on)
 
     async def support(self, on):
         holds = any(goal <= set(on) for goal in self.goals) and not await self.obligations(on, ())
-        return frozenset(on) if holds and not await self.refute(on) else None
+        return frozenset(on) if holds and not await self.refute(on, on) else None
 
 
 A, B, C, FALSE = step("a"), step("b"), step("c", 0.3), step("false")

@@ -22,8 +22,8 @@ class Board(Protocol):
     def steps(self) -> Sequence[Step]:
         """The candidates, less any already known not to compile."""
 
-    async def refute(self, on: Collection[Step]) -> dict[Step, Kind]:
-        """Steps that fail their own obligations, even with the others assumed. Empty only if none does."""
+    async def refute(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
+        """Steps `among` that fail their own obligations, with the others assumed. Empty only if none does."""
 
     async def obligations(self, on: Collection[Step], kinds: Collection[Kind]) -> int:
         """How many of the program's obligations of these kinds fail, with every step assumed."""

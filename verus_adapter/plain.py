@@ -12,7 +12,7 @@ from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Outcome
-from verus_agent.verus_adapter.steps import Role, Step, without
+from verus_agent.verus_adapter.steps import Role, Step, with_declarations, without
 from verus_agent.verus_adapter.survey import Survey
 
 Failure = tuple[Step | None, Kind]
@@ -33,14 +33,17 @@ class _PlainBoard:
         self.steps, self._survey, self._target = steps, survey, target
         self._known: dict[frozenset[Step], tuple[bool, list[Failure]]] = {}
 
-    async def refute(self, on: Collection[Step]) -> dict[Step, Kind]:
+    async def refute(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
         compiled, failures = await self._try(on)
-        blamed = {step: kind for step, kind in failures if step and step.role is not Role.DECREASES}
-        optional = [step for step in self.steps if step in on and step.role is not Role.DECREASES]
+        optional = [step for step in self.steps if step in on and step in among and step.role is not Role.DECREASES]
+        at_stake = set(with_declarations(optional))
+        blamed = {
+            step: kind for step, kind in failures if step and step in at_stake and (step in among or not compiled)
+        }
         if not blamed and optional and (not compiled or (None, Kind.RESOURCE_LIMIT) in failures):
-            measures = [step for step in on if step.role is Role.DECREASES]
-            if await self._bearable(measures):
-                return {await first_culprit(optional, lambda steps: self._bearable(measures + steps)): Kind.OTHER}
+            others = [step for step in on if step not in optional]
+            if await self._bearable(others):
+                return {await first_culprit(optional, lambda steps: self._bearable(others + steps)): Kind.OTHER}
         kept = without(optional, blamed)
         return {step: blamed.get(step, Kind.OTHER) for step in optional if step not in kept}
 

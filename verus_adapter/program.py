@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from verus_agent.verus_adapter import vir
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.ty import OPAQUE, Ty
+
+SELF = "Self%"  # the type parameter of a trait's methods
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,11 @@ class Prototype:
     generics: tuple[str, ...] = ()
 
     def given(self, arguments: Sequence[Ty]) -> Prototype:
-        """With the generics that the first arguments' types settle. The others become `OPAQUE`."""
+        bindings = self.bindings(arguments)
+        return Prototype(tuple(ty.given(bindings) for ty in self.parameters), self.result.given(bindings))
+
+    def bindings(self, arguments: Sequence[Ty]) -> dict[str, Ty]:
+        """The generics as the first arguments' types settle them. The others are `OPAQUE`."""
         bindings: dict[str, Ty] = {}
 
         def unify(formal: Ty, actual: Ty) -> None:
@@ -32,8 +38,7 @@ class Prototype:
 
         for pair in zip(self.parameters, arguments, strict=False):
             unify(*pair)
-        bindings = dict.fromkeys(self.generics, OPAQUE) | bindings
-        return Prototype(tuple(ty.given(bindings) for ty in self.parameters), self.result.given(bindings))
+        return dict.fromkeys(self.generics, OPAQUE) | bindings
 
 
 class Program:
@@ -66,6 +71,21 @@ class Program:
         typed = (vir.variable(parameter)[1] for parameter in found)
         return dict(zip(target.function.parameter_names, typed, strict=False))
 
+    def signature(self, target: Target) -> Prototype | None:
+        entry = self.entry(target)
+        return _prototype(entry) if entry else None
+
+    def reach(self, paths: Iterable[str], through: Callable[[vir.Entry], bool]) -> list[vir.Entry]:
+        """The functions named, and those that they mention, nearest first, going on from each that is `through`."""
+        found = {path: self.functions[path] for path in paths if path in self.functions}
+        pending = list(found.values())
+        for entry in pending:
+            for path in vir.functions_in(entry.text):
+                if path not in found and path in self.functions:
+                    found[path] = self.functions[path]
+                    pending += [found[path]] * through(found[path])
+        return list(found.values())
+
     def result(self, target: Target) -> Ty:
         entry = self.entry(target)
         return vir.variable(vir.get(entry.signature, ":ret"))[1] if entry else OPAQUE
@@ -85,7 +105,10 @@ class Program:
             options = [(entry, _prototype(entry)) for entry in self._by_name.get(name, ())]
             options.sort(key=lambda option: option[0].path not in self.targets)
             fitting = (found for entry, found in options if self._belongs(entry, found, owner))
-            self._prototypes[name, owner] = next(fitting, None)
+            declared = (
+                found for entry, found in options if owner and entry.path in self.targets and SELF in found.generics
+            )
+            self._prototypes[name, owner] = next(fitting, None) or next(declared, None)
         return self._prototypes[name, owner]
 
     def _belongs(self, entry: vir.Entry, prototype: Prototype, owner: str) -> bool:

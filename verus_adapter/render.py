@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Edit, Piece
 from verus_agent.verus_adapter.steps import CLAUSES, Anchor, Role, Step, with_declarations
-from verus_agent.verus_adapter.syntax.layout import clause_lines, statement_lines
+from verus_agent.verus_adapter.syntax.layout import clause_lines, statement_lines, without_hole
 from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.source import Span
-from verus_agent.verus_adapter.syntax.tree import LOOPS, Node
+from verus_agent.verus_adapter.syntax.tree import HOLE, LOOPS, Node
 
 SWITCH = "verus_agent_switch"
 Line = tuple[str, Step | None]
@@ -19,9 +19,10 @@ Line = tuple[str, Step | None]
 
 def render(target: Target, steps: Sequence[Step], switches: Mapping[Step, int] | None = None) -> list[Edit]:
     by_anchor: dict[Anchor, list[Step]] = defaultdict(list)
+    children: dict[Step, list[Step]] = defaultdict(list)
     for step in with_declarations(steps):
-        by_anchor[step.anchor].append(step)
-    renderer = _Renderer(target, switches or {})
+        (children[step.parent] if step.parent else by_anchor[step.anchor]).append(step)
+    renderer = _Renderer(target, switches or {}, children)
     return [
         edit
         for anchor, here in sorted(by_anchor.items())
@@ -34,7 +35,8 @@ def _deeper(lines: list[Line]) -> list[Line]:
 
 
 class _Renderer:
-    def __init__(self, target: Target, switches: Mapping[Step, int]) -> None:
+    def __init__(self, target: Target, switches: Mapping[Step, int], children: Mapping[Step, list[Step]]) -> None:
+        self.children = children
         self.source, self.function, self.switches = target.source, target.function, switches
         self.loops: dict[int, Node] = {}
         self.blocks: dict[int, tuple[Node, bool]] = {}
@@ -87,6 +89,8 @@ class _Renderer:
             role.value: self._claims([step for step in steps if step.role is role], self._depth(indent) + 2)
             for role in CLAUSES
         }
+        if induction := [step for step in steps if step.role is Role.INDUCTION]:
+            added[Role.DECREASES.value] = self._measures(induction)
         added = {keyword: lines for keyword, lines in added.items() if lines}
         in_attribute = specs.text == "attribute" or not self.function.scope.in_verus
         name = [Piece(show(iterator.code) + (" =>" if in_attribute else ": "), iterator)] if iterator else []
@@ -177,14 +181,20 @@ class _Renderer:
             step not in self.switches and step.code.kind in ("assert", "assertforall") for step in statements
         )
         bare = ghost or not statements or (only_asserts and in_verus and self.function.mode == "exec")
-        lines: list[Line] = []
-        for step in statements:
-            text = statement_lines(step.code, depth + (not bare))
-            if step in self.switches:
-                text = [f"if {self._switch(step)} {{", *text, "}"]
-            lines += [(line, step) for line in text]
+        lines = [line for step in statements for line in self._statement(step, depth + (not bare))]
         opening = "proof {" if in_verus else "proof! {"
         return declared + (lines if bare else [(opening, None), *_deeper(lines), ("}", None)])
+
+    def _statement(self, step: Step, depth: int) -> list[Line]:
+        lines: list[Line] = []
+        for text in statement_lines(step.code if step in self.children else without_hole(step.code), depth):
+            if text.lstrip("\t") != HOLE.text:
+                lines.append((text, step))
+                continue
+            tabs = text.removesuffix(HOLE.text)
+            inner = self._statement_lines(self.children[step], True, depth + len(tabs))
+            lines += [(tabs + line, owner) for line, owner in inner]
+        return [(f"if {self._switch(step)} {{", step), *lines, ("}", step)] if step in self.switches else lines
 
 
 def _sections(claims: Mapping[str, list[Line]]) -> list[Line]:

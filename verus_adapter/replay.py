@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from verus_agent.verus_adapter.budget import Meter
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.smtlog import Obligation, Query, switch_name
 from verus_agent.verus_adapter.solver import Solver, SolverError, open_solver
-from verus_agent.verus_adapter.steps import Role, Step
+from verus_agent.verus_adapter.steps import Role, Step, with_declarations
 
 # In Z3's resource units, of which Verus allows a query thirty million. A false claim with quantifiers
 # can use all that it is given, so candidates get little, and only the program's own obligations get more.
@@ -54,14 +54,16 @@ class Replay:
     def _owner(self, query: Query, obligation: Obligation) -> Step | None:
         return self._owners[query] if obligation.switch is None else self._by_switch[obligation.switch]
 
-    async def refute(self, on: Collection[Step]) -> dict[Step, Kind]:
+    async def refute(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
         live, refuted = set(on), dict[Step, Kind]()
         for query in self._owners:
             if refuted and self._owners[query]:
                 break  # a query of its own is dear, and its step may not last
             batches = [query.obligations]
             while batches:
-                batch = [found for found in batches.pop() if self._owner(query, found) in live]
+                batch = [
+                    found for found in batches.pop() if (step := self._owner(query, found)) in live and step in among
+                ]
                 failing, rest = await self._narrow(query, live, batch, _QUICK)
                 batches += rest
                 if failing and (step := self._owner(query, failing)):
@@ -87,7 +89,8 @@ class Replay:
             return None, []
         suspects = list(answer.suspects) or batch
         if len(suspects) == 1:
-            return suspects[0], [[found for found in batch if found != suspects[0]]]
+            failing = suspects[0] if answer.suspects else replace(suspects[0], kind=Kind.RESOURCE_LIMIT)
+            return failing, [[found for found in batch if found != suspects[0]]]
         if answer.suspects:  # a model can also mark obligations that it never reached
             return None, [[found for found in batch if found not in suspects], *([s] for s in suspects)]
         return None, [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
@@ -102,7 +105,7 @@ class Replay:
                 core = await self._prove(query, on, batch) if batch else frozenset()
                 if core is None:
                     return None
-                used.update(self._by_switch[k] for k in core)
+                used.update(step for step in with_declarations(self._by_switch[k] for k in core) if step in on)
             fresh = {*(used - needed)}
             needed |= used
         return frozenset(needed | {step for step in on if step.role is Role.DECREASES})

@@ -20,10 +20,11 @@ class Role(Enum):
     # Declarations prove nothing and cannot be switched off. They come and go with the steps that need them.
     GHOST = "ghost"
     ITERATOR = "iterator"
+    INDUCTION = "induction"  # the `decreases` of a function that only the proof makes recursive
 
     @property
     def declares(self) -> bool:
-        return self in (Role.GHOST, Role.ITERATOR)
+        return self in (Role.GHOST, Role.ITERATOR, Role.INDUCTION)
 
 
 CLAUSES = (Role.INVARIANT_EXCEPT_BREAK, Role.INVARIANT, Role.ENSURES, Role.DECREASES)
@@ -45,20 +46,22 @@ class Step:
     needs: tuple[Step, ...] = ()
     tactic: str = field(default="", compare=False)
     prior: float = field(default=0.5, compare=False)  # shrinking keeps the likelier of two that would do
+    parent: Step | None = None  # the statement in whose hole it stands
+    plainer: Step | None = field(default=None, compare=False)  # what to write instead, if that holds as well
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.role, self.anchor, self.code))
+        return hash((self.role, self.anchor, self.code, self.parent))
 
     def __hash__(self) -> int:
         return self._hash
 
 
 def with_declarations(steps: Iterable[Step]) -> list[Step]:
-    """The steps, each after whatever it needs."""
+    """The steps, each after its parent and whatever else it needs."""
 
     def expand(step: Step) -> Iterator[Step]:
-        for needed in step.needs:
+        for needed in (step.parent, *step.needs) if step.parent else step.needs:
             yield from expand(needed)
         yield step
 

@@ -21,6 +21,7 @@ from verus_agent.verus_adapter.solver import SolverError
 from verus_agent.verus_adapter.steps import Role, Step, without
 from verus_agent.verus_adapter.survey import Survey
 
+_PATIENCE = 2
 _DECLARATION = f"\n::vstd::prelude::verus! {{ pub uninterp spec fn {SWITCH}(k: u32) -> bool; }}\n"
 
 
@@ -46,6 +47,7 @@ class Switchboard:
         self._survey, self._runner = survey, survey.runner
         self._waiting: list[_Request] = []
         self._turn = trio.Lock()
+        self._compiled: set[Step] = set()
         self._numbers = itertools.count()
 
     @contextlib.asynccontextmanager
@@ -83,7 +85,7 @@ class Switchboard:
 
     async def _lower_all(self, batch: list[_Request]) -> None:
         """Drops the candidates that do not compile, until the rest do."""
-        while True:
+        for attempt in itertools.count():
             patch, lowering = await self._lower(batch)
             if lowering.complete:
                 break
@@ -96,8 +98,12 @@ class Switchboard:
                 if not await self._compiles(batch[0], []):
                     return None
                 blamed = {await first_culprit(batch[0].steps, lambda steps: self._compiles(batch[0], steps))}
+            # Verus names only its first error of some kinds, so a tactic that keeps erring loses its untried steps.
+            erring = {step.tactic for step in blamed} if attempt >= _PATIENCE else set()
             for request in batch:
-                request.steps = without(request.steps, blamed)
+                suspect = {step for step in request.steps if step.tactic in erring and step not in self._compiled}
+                request.steps = without(request.steps, blamed | {s for s in suspect if s.role is not Role.DECREASES})
+        self._compiled.update(step for request in batch for step in request.steps)
         by_target = {request.target: request for request in batch}
         for query in lowering.queries:
             target = self._runner.crate.target_at(patch.original(query.span))

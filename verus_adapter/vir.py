@@ -114,6 +114,25 @@ class Entry:
         """Within its crate."""
         return str(get(self.signature, ":owning_module")).partition("::")[2]
 
+    @cached_property
+    def mode(self) -> str:
+        found = re.search(r":mode\s+(\w+)", self.text)
+        return found[1].lower() if found else ""
+
+    @property
+    def is_opaque(self) -> bool:
+        has_body = not re.search(r":body\s+None\s+:extra_dependencies", self.body)
+        return has_body and get(self.signature, ":opaqueness") == ["Opaqueness", "Opaque"]
+
+    @property
+    def is_public(self) -> bool:
+        """With its body."""
+        return ["Visibility", ":restricted_to", "None"] in items(get(self.signature, ":body_visibility"))
+
+    @property
+    def is_recursive(self) -> bool:
+        return not re.search(r":decrease\s+\(\s*\)\s+:decrease_when", self.text)
+
     @property
     def callees(self) -> list[str]:
         return functions_in(self.body)
@@ -125,7 +144,7 @@ class Entry:
     @property
     def is_trusted_lemma(self) -> bool:
         is_axiom = re.match(r":is_external_body\s+true", self.body)
-        return get(self.signature, ":mode") == "Proof" and bool(is_axiom or self.assumptions)
+        return self.mode == "proof" and bool(is_axiom or self.assumptions)
 
 
 def entries(log: str) -> Iterator[Entry]:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.env import Env
 from verus_agent.agent.logic.simplify import simplify, unblock
-from verus_agent.agent.logic.terms import conjuncts, old, substitute, var
+from verus_agent.agent.logic.terms import conjuncts, negate, old, substitute, var
+from verus_agent.agent.logic.vstd import unfold_vstd
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses
+from verus_agent.verus_adapter.ty import Ty
 
 
 class Definitions:
@@ -37,9 +41,10 @@ class Definitions:
             owner = owners[-1] if owners and owners[-1][0].isupper() else ""
         else:
             return None
-        for target in self._by_name.get(name, ()):
-            found = target.function.scope.owner
-            if (found == owner or (owner == "Self" and found)) and _readable(target.function):
+        for target in sorted(self._by_name.get(name, ()), key=lambda target: target.function.scope.owner != owner):
+            scope = target.function.scope
+            fits = scope.owner == owner or (owner == "Self" and scope.owner) or (owner and scope.container == "trait")
+            if fits and _readable(target.function):
                 return target if len(target.function.signature.parameters) == len(arguments(node)) else None
         return None
 
@@ -56,30 +61,76 @@ class Definitions:
         callee = self.callee(node, env)
         if callee is None or callee.function.mode != "spec" or not callee.function.body:
             return None
-        body = unblock(self.at_call(callee.function.body, callee, node))
+        types = self.type_arguments(callee, [env.type_of(argument) for argument in arguments(node)])
+        body = unblock(self.at_call(retyped(callee.function.body, types), callee, node))
         return None if body.kind == "block" else body
+
+    def type_arguments(self, callee: Target, given: Sequence[Ty]) -> dict[str, Ty]:
+        signature, scope = self.program.signature(callee), callee.function.scope
+        types = signature.bindings(given) if signature else {}
+        if scope.owner:
+            is_method = callee.function.parameter_names[:1] == ["self"]
+            types["Self"] = given[0] if is_method else Ty(scope.owner)
+        return types
+
+    def expose(self, node: Node, env: Env, fuel: int = 8) -> Node:
+        """Unfolds definitions at the head of a claim, until a connective or a quantifier shows."""
+        if not fuel:
+            return node
+        if node.kind == "trigger" or node.is_("block", ""):
+            return self.expose(unblock(node[0]), env, fuel) if len(node.kids) == 1 else node
+        if node.is_("unary", "!"):
+            inner = self.expose(node[0], env, fuel)
+            return negate(inner) if inner.kind == "quantifier" or inner.is_("binary", "||", "==>") else node
+        if node.kind == "field" or (node.kind == "call" and node[0].kind != "name"):
+            reduced = simplify(node.with_kids(self.expose(node[0], env, fuel - 1), *node.kids[1:]))
+            return (
+                self.expose(reduced, env, fuel - 1)
+                if reduced.kind != node.kind or (reduced[0].kind == "name" and reduced != node)
+                else node
+            )
+        body = None if self.is_recursive(node, env) else self.unfold(node, env) or unfold_vstd(node, env)
+        return self.expose(body, env, fuel - 1) if body else node
 
     def is_recursive(self, node: Node, env: Env) -> bool:
         callee = self.callee(node, env)
         return bool(callee and clauses(callee.function.signature.specs, "decreases"))
 
+    def declarations(self, target: Target) -> list[Node]:
+        """The clauses of the trait method that a function implements, in the function's own names."""
+        trait, found = target.function.scope.trait, []
+        for other in self._by_name[target.function.name]:
+            if (
+                trait
+                and other.function.scope.owner == trait
+                and _readable(other.function)
+                and _readable(target.function)
+            ):
+                theirs, ours = (
+                    [*function.parameter_names, function.signature.result[0].text or "result"]
+                    for function in (other.function, target.function)
+                )
+                renaming = dict(zip(map(var, theirs), map(var, ours), strict=False))
+                found.append(substitute(other.function.signature.specs, renaming))
+        return found[:1]
+
     def contract(self, target: Target, *keywords: str) -> list[Node]:
         """A function's own claims, and those of the trait method that it implements."""
-        scope = target.function.scope
-        declared = [
-            other
-            for other in self._by_name[target.function.name]
-            if scope.trait and other.function.scope.owner == scope.trait and _readable(other.function)
-        ]
-        claims = [*clauses(target.function.signature.specs, *keywords)]
-        for other in declared[:1]:
-            theirs, ours = (
-                [*function.parameter_names, function.signature.result[0].text or "result"]
-                for function in (other.function, target.function)
-            )
-            renaming = dict(zip(map(var, theirs), map(var, ours), strict=False))
-            claims += (substitute(claim, renaming) for claim in clauses(other.function.signature.specs, *keywords))
-        return [part for claim in claims for part in conjuncts(claim)]
+        specs = [target.function.signature.specs, *self.declarations(target)]
+        return [part for found in specs for claim in clauses(found, *keywords) for part in conjuncts(claim)]
+
+
+def retyped(node: Node, types: Mapping[str, Ty]) -> Node:
+    """The text with type parameters replaced. One that is not known is left for rustc to infer."""
+    if node.kind in ("type", "cast", "struct") or (node.kind in ("name", "method") and "::" in node.text):
+
+        def spell(word: re.Match[str]) -> str:
+            ty = types.get(word[0])
+            is_path = node.kind != "type" and word.start() == 0
+            return word[0] if ty is None else (ty.name if is_path else str(ty)).replace("?", "_").replace("%", "")
+
+        node = Node(node.kind, re.sub(r"\w+", spell, node.text), node.kids)
+    return node.map(lambda kid: retyped(kid, types))
 
 
 def arguments(node: Node) -> tuple[Node, ...]:

@@ -7,11 +7,24 @@ The normal form has no cast that keeps a value, and one spelling for a sequence'
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from verus_agent.agent.logic.env import BITWISE, LITERAL, Env
 from verus_agent.agent.logic.simplify import simplify
-from verus_agent.agent.logic.terms import EMPTY, EQUALS, number, old, rename_binders, value_of, view
+from verus_agent.agent.logic.terms import (
+    EMPTY,
+    EQUALS,
+    TRUE,
+    call,
+    implies,
+    number,
+    old,
+    rename_binders,
+    value_of,
+    view,
+)
 from verus_agent.agent.logic.triggers import NoTrigger, with_triggers
-from verus_agent.verus_adapter.syntax.tree import Node, bound_names, names
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
 from verus_agent.verus_adapter.ty import INT, OPAQUE, Ty, parse_type
 
 _DIRECT = ("Vec", "slice", "array")  # spec code may index and measure these without `@`
@@ -74,6 +87,16 @@ def elaborate(node: Node, env: Env) -> Node | None:
         return None
 
 
+def elaborate_call(callee: str, arguments: Sequence[Node], parameters: Sequence[Ty], env: Env) -> Node | None:
+    """A call of a function that Verus's log may not hold, with each argument cast to its parameter's type."""
+    typed = [elaborate(argument, env) for argument in arguments]
+    try:
+        given = [_coerce(node, ty, env) for node, ty in zip(typed, parameters, strict=True) if node]
+    except _IllFormed:
+        return None
+    return call(callee, *given) if len(given) == len(arguments) else None
+
+
 def _is_global(name: str) -> bool:
     return name[0].isupper() or "::" in name
 
@@ -85,6 +108,10 @@ def _typed(node: Node, env: Env) -> Node:
         node = _plainer(node)
     if node.kind in ("quantifier", "closure"):
         env = env.inside(node[0])
+    elif node.kind == "assertforall":
+        whole = with_triggers(_typed(node[0].with_kids(*node[0].kids[:2], implies(node[0][2] or TRUE, node[1])), env))
+        premise, claim = whole[2].kids if node[0][2] else (NONE, whole[2])
+        return node.with_kids(whole.with_kids(*whole.kids[:2], premise), claim, _typed(node[2], env.inside(whole[0])))
     elif node.kind in ("if", "match", "block") and (bound := bound_names(node)):
         env = env.bind({name: OPAQUE for name in bound if name not in env.variables})
     node = node.map(lambda kid: kid if kid.kind in ("binders", "pattern") else _typed(kid, env))
@@ -92,6 +119,8 @@ def _typed(node: Node, env: Env) -> Node:
         case "index" if (base := env.type_of(node[0])).element != OPAQUE:
             sequence = node[0] if base.name in (*_DIRECT, "Seq") else view(node[0])
             return node.with_kids(sequence, _coerce(node[1], INT, env))
+        case "index" if base.name in ("Map", "IMap") and base.args:
+            return node.with_kids(node[0], _coerce(node[1], base.args[0], env))
         case "view" if env.type_of(node[0]).name in ("Seq", "Set", "Map", "int"):
             return node[0]
         case "call" | "method" if found := env.prototype(node):
@@ -118,7 +147,7 @@ def _applied(node: Node, parameters: tuple[Ty, ...], env: Env) -> Node:
         receiver, parameters = parameters[0], parameters[1:]
         is_direct = node.text == "len" and env.type_of(head).name in _DIRECT
         if not is_direct and (receiver.name == "Seq" or node.text == "len"):
-            head = _coerce(head, Ty("Seq"), env)
+            head = view(head) if env.type_of(head).element != OPAQUE and env.type_of(head).name != "Seq" else head
     if len(arguments) != len(parameters):
         raise _IllFormed
     return node.with_kids(head, *(_coerce(kid, ty, env) for kid, ty in zip(arguments, parameters, strict=True)))
@@ -167,6 +196,8 @@ def _coerce(node: Node, wanted: Ty, env: Env, *, literals: bool = False) -> Node
         return view(node)
     if wanted.name == "&" and exact == found and found != OPAQUE:
         return Node("unary", "&", (_coerce(node, wanted.peeled, env),))
+    if exact.name in ("&", "&mut") and wanted != OPAQUE and wanted.name != exact.name and not wanted.is_integer:
+        return Node("unary", "&", (_value(node, env),)) if wanted.name == "&" else _value(node, env)
     if not wanted.is_integer or found == OPAQUE:
         return node
     if found == LITERAL and (value := value_of(node)) is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 from verus_agent.agent.logic.terms import value_of
 from verus_agent.verus_adapter.program import Program, Prototype
@@ -22,6 +22,7 @@ _SEQ_METHODS = {
     "to_set": ((), Ty("Set", (_ELEMENT,))), "to_multiset": ((), Ty("Multiset", (_ELEMENT,))),
 }  # fmt: skip
 _VIEWS = {"HashMap": "Map", "HashMapWithView": "Map", "BTreeMap": "Map", "HashSet": "Set", "BTreeSet": "Set"}
+COLLECTIONS = ("Seq", "Set", "ISet", "Map", "IMap", "Multiset")
 BITWISE = ("&", "|", "^", "<<", ">>")
 
 
@@ -29,9 +30,10 @@ BITWISE = ("&", "|", "^", "<<", ">>")
 class Env:
     program: Program
     variables: Mapping[str, Ty]
+    _types: dict[Node, Ty] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def bind(self, variables: Mapping[str, Ty]) -> Env:
-        return replace(self, variables={**self.variables, **variables})
+        return Env(self.program, {**self.variables, **variables})
 
     def inside(self, binders: Node) -> Env:
         return self.bind({
@@ -49,6 +51,11 @@ class Env:
         return ty.is_integer or ty == LITERAL
 
     def exact_type(self, node: Node) -> Ty:
+        if node not in self._types:
+            self._types[node] = self._infer(node)
+        return self._types[node]
+
+    def _infer(self, node: Node) -> Ty:
         match node.kind:
             case "name":
                 return self.variables.get(node.text) or self._constant(node.text)
@@ -75,6 +82,10 @@ class Env:
                 return self.program.fields(self.type_of(node[0])).get(node.text, OPAQUE)
             case "tuple":
                 return Ty("tuple", tuple(map(self.exact_type, node.kids)))
+            case "closure":
+                inner = self.inside(node[0])
+                parameters = (parse_type(binder[1].text) if binder[1] else OPAQUE for binder in node[0].kids)
+                return Ty("spec_fn", (*parameters, inner.exact_type(node[3])))
             case "struct":
                 return parse_type(node.text)
             case "block" if len(node.kids) == 1:
@@ -145,10 +156,22 @@ class Env:
                 return Prototype((_SELF, *parameters), result, ("A",)).given([Ty("Seq", (receiver.element,))])
             if receiver.name == "{iterator}" and node.text == "index":
                 return Prototype((receiver,), INT)
+            if receiver.name in COLLECTIONS and (found := _collection_method(receiver, node.text)):
+                return found
             found = self.program.prototype(node.text.partition("::")[0], receiver.name)
         if found is None or len(found.parameters) != len(arguments):
             return None
         return found.given([self.type_of(argument) for argument in arguments]) if found.generics else found
+
+
+def _collection_method(ty: Ty, name: str) -> Prototype | None:
+    if not ty.args or ty.name == "Seq":
+        return None
+    if name in ("contains", "contains_key"):
+        return Prototype((ty, ty.args[0]), BOOL)
+    if name == "dom":
+        return Prototype((ty,), Ty(ty.name.replace("Map", "Set"), ty.args[:1]))
+    return Prototype((ty,), NAT) if name == "len" else None
 
 
 def _literal_type(node: Node) -> Ty:

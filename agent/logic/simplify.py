@@ -50,6 +50,9 @@ def simplify(node: Node) -> Node:
             return node[0]
         case "field" | "arrow" | "index" | "method" | "view":
             return _projection(node)
+        case "call" if node[0].kind == "closure" and all(len(binder[0].kids) == 1 for binder in node[0][0].kids):
+            parameters = (Node("name", binder[0][0].text) for binder in node[0][0].kids)
+            return unblock(simplify(substitute(node[0][3], dict(zip(parameters, node.kids[1:], strict=False)))))
         case "is" if built := _constructor(node[0]):
             return TRUE if (node.text.split()[1].rpartition("::")[2] == built) == node.text.startswith("is") else FALSE
         case "if" | "match":

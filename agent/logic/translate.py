@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.logic.elaborate import normalize
-from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.env import COLLECTIONS, Env
 from verus_agent.agent.logic.simplify import simplify, unblock
 from verus_agent.agent.logic.terms import (
     EMPTY,
@@ -28,6 +28,7 @@ from verus_agent.verus_adapter.ty import OPAQUE
 _SAME_IN_SPEC = (
     "name", "literal", "unary", "binary", "cast", "field", "index", "view", "tuple", "struct", "init", "repeat",
 )  # fmt: skip
+_ONLY_SPEC = ("chain", "quantifier", "is", "matches", "arrow")
 _SAME_VALUE = ("as_str", "as_slice", "clone", "to_vec", "to_owned", "as_ref", "iter", "into_iter")
 _ALSO_SPEC = ("len", "is_some", "is_none", "is_ok", "is_err", "unwrap")
 _SHARED_WITH_VIEW = ("contains", "contains_key")
@@ -41,6 +42,8 @@ def spec_of(node: Node, env: Env, definitions: Definitions) -> Node:
         node = unblock(node)
         if node.kind in _SAME_IN_SPEC:
             return node.map(visit)
+        if node.kind in _ONLY_SPEC:
+            return node
         if node.kind == "if" and node[2] and node[0].kind != "iflet":
             return choice(*map(visit, node.kids))
         if node.kind == "macro":
@@ -70,6 +73,8 @@ def _method(node: Node, env: Env, definitions: Definitions) -> Node:
     receiver, name = node[0], node.text
     if definitions.callee(node, env):
         return _by_contract(node, env, definitions)
+    if env.type_of(receiver).name in COLLECTIONS:
+        return node
     if name in _SAME_VALUE or name in _ALSO_SPEC:
         return receiver if name in _SAME_VALUE else node
     if name in _SHARED_WITH_VIEW:

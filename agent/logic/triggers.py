@@ -6,6 +6,7 @@ A quantifier without one aborts the whole run, and Verus names only the first, s
 from __future__ import annotations
 
 from collections.abc import Iterator
+from collections.abc import Set as AbstractSet
 
 from verus_agent.agent.logic.terms import without_triggers
 from verus_agent.verus_adapter.syntax.tree import Node, bound_names, names
@@ -21,6 +22,8 @@ class NoTrigger(Exception):
 
 def with_triggers(node: Node) -> Node:
     """Keeps marks that still cover the variables; else trusts Verus where it can choose; else marks terms."""
+    if node.kind == "assertforall":  # its own head is settled together with its conclusion
+        return node.with_kids(node[0], node[1], with_triggers(node[2]))
     node = node.map(with_triggers)
     if node.kind != "quantifier":
         return node
@@ -55,7 +58,7 @@ def _terms(node: Node) -> Iterator[Node]:
         yield node
 
 
-def _is_trigger(group: tuple[Node, ...], bound: set[str]) -> bool:
+def _is_trigger(group: tuple[Node, ...], bound: AbstractSet[str]) -> bool:
     def allowed(part: Node) -> bool:
         return (
             part.kind in (*_PLAIN, "cast", "tuple") or part.is_("binary", *_ARITHMETIC) or part.is_("unary", "*", "&")
@@ -73,7 +76,7 @@ def _is_trigger(group: tuple[Node, ...], bound: set[str]) -> bool:
     )
 
 
-def _is_plain(term: Node, bound: set[str]) -> bool:
+def _is_plain(term: Node, bound: AbstractSet[str]) -> bool:
     """Verus chooses no term with arithmetic in it."""
     return all(
         part.kind in _PLAIN or part.is_("unary", "*", "&") or (part.is_("cast", "int") and not names(part) & bound)
@@ -81,7 +84,7 @@ def _is_plain(term: Node, bound: set[str]) -> bool:
     )
 
 
-def _feeds_itself(term: Node, terms: list[Node], bound: set[str]) -> bool:
+def _feeds_itself(term: Node, terms: list[Node], bound: AbstractSet[str]) -> bool:
     """Verus will not choose `s[k]` beside `s[k + 1]`, which would match it again without end."""
 
     def head(node: Node) -> tuple[str, str, Node]:
@@ -90,7 +93,7 @@ def _feeds_itself(term: Node, terms: list[Node], bound: set[str]) -> bool:
     return any(head(other) == head(term) and not _is_plain(other, bound) for other in terms)
 
 
-def _cover(terms: list[Node], bound: set[str]) -> list[Node]:
+def _cover(terms: list[Node], bound: AbstractSet[str]) -> list[Node]:
     chosen, left = [], set(bound)
     for term in sorted(terms, key=lambda term: -len(names(term) & bound)):
         if names(term) & left:

@@ -16,9 +16,9 @@ from verus_agent.verus_adapter.ty import OPAQUE, Ty
 class Ghosts:
     def __init__(self, target: Target) -> None:
         body = target.function.body
-        self._taken = {token.text for token in flatten(target.function.tokens)}
+        self.taken = {token.text for token in flatten(target.function.tokens)}
         self._names: dict[tuple[Node, Anchor], str] = {}
-        self._declarations: dict[str, Step] = {}
+        self.declarations: dict[str, Step] = {}
         self._untyped: set[str] = set()
         self.shadowed = {name for node in body.walk() if node.kind == "let" for name in bound_names(node[0])}
 
@@ -28,13 +28,13 @@ class Ghosts:
         if (place, anchor) not in self._names:
             stem = next(part.text for part in place.walk() if part.kind in ("name", "field"))
             name = self._names[place, anchor] = self._fresh(f"old_{stem}")
-            self._declarations[name] = Step(Role.GHOST, anchor, _let(name, NONE, value))
+            self.declarations[name] = Step(Role.GHOST, anchor, _let(name, NONE, value))
         name = self._names[place, anchor]
         return var(name), env.bind({name: env.exact_type(value)})
 
     def _fresh(self, preferred: str) -> str:
-        name = fresh(self._taken, [preferred])
-        self._taken.add(name)
+        name = fresh(self.taken, [preferred])
+        self.taken.add(name)
         return name
 
     def note(self, statement: Node, env: Env) -> None:
@@ -53,7 +53,7 @@ class Ghosts:
 
     def needs(self, code: Node, env: Env, gap: Anchor) -> Iterator[Step]:
         """What must be declared for `code` to compile at the loop after `gap`."""
-        yield from (self._declarations[name] for name in sorted(names(code)) if name in self._declarations)
+        yield from (self.declarations[name] for name in sorted(names(code)) if name in self.declarations)
         for name in sorted(self._untyped & names(code)):
             if _uses_element(code, var(name)):
                 key = Node("type", name), gap

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from verus_agent.agent.logic.definitions import Definitions
-from verus_agent.agent.logic.elaborate import normalize
+from verus_agent.agent.logic.elaborate import elaborate, normalize
 from verus_agent.agent.logic.env import Env
 from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import UNKNOWN, both, implies, length, negate, old, op, root, substitute, var, view
@@ -17,11 +17,12 @@ from verus_agent.agent.loops.ghosts import Ghosts
 from verus_agent.agent.loops.placement import Placement
 from verus_agent.agent.loops.shape import Shape
 from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.agent.tactics.measures import recursion_measures
 from verus_agent.agent.tactics.schedule import invariants
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Kind
-from verus_agent.verus_adapter.steps import Anchor, Step
-from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, bound_names, clauses
+from verus_agent.verus_adapter.steps import Anchor, Role, Step
+from verus_agent.verus_adapter.syntax.tree import LOOPS, NONE, Node, bound_names, clauses
 from verus_agent.verus_adapter.ty import OPAQUE
 
 _WORTH_CARRYING = 0.4
@@ -31,6 +32,15 @@ _WORTH_CARRYING = 0.4
 class _Point:
     env: Env
     facts: Facts
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A place between statements."""
+
+    env: Env
+    facts: Facts
+    statement: Node  # the next one, or NONE
 
 
 @dataclass(frozen=True)
@@ -45,10 +55,11 @@ class _Ahead:
 class Walk:
     def __init__(self, target: Target, definitions: Definitions) -> None:
         self._target, self._definitions = target, definitions
-        self._executor = Executor(definitions, definitions.program.locals(target))
+        self.executor = Executor(definitions, definitions.program.locals(target))
         self._guesses: dict[Step, Guess] = {}
         self._refuted: Mapping[Step, Kind] = {}
-        self._ghosts = Ghosts(target)
+        self.ghosts = Ghosts(target)
+        self._gaps: dict[Anchor, Gap] | None = None
         self._steps: list[Step] = []
         self._post: list[Node] = []
         self._result = var(target.function.signature.result[0].text or "result")
@@ -57,7 +68,42 @@ class Walk:
         """Candidates for every loop. What an earlier attempt refuted is material for stronger ones."""
         self._refuted, self._steps = refuted, []
         self._visit(self._target.function.body, self._start(), _Ahead())
-        return list(dict.fromkeys(self._steps))
+        return list(dict.fromkeys([*self._steps, *self._own_measures()]))
+
+    def _own_measures(self) -> list[Step]:
+        """For a function that calls itself and does not say why that ends."""
+        function, env = self._target.function, self._definitions.env(self._target)
+        if self._definitions.contract(self._target, "decreases") or function.has_attribute(
+            "exec_allows_no_decreases_clause"
+        ):
+            return []
+        if not any(
+            self._definitions.callee(node, env) == self._target
+            for node in function.body.walk()
+            if node.kind in ("call", "method") and function.name in (node.text or node[0].text)
+        ):
+            return []
+        typed = (
+            (elaborate(measure, env), prior) for measure, prior in recursion_measures(function.parameter_names, env)
+        )
+        return [
+            Step(Role.DECREASES, Anchor(function.start), code, (), "measures", prior) for code, prior in typed if code
+        ]
+
+    def gaps(self) -> dict[Anchor, Gap]:
+        """What is in scope and known before each statement."""
+        self._gaps = gaps = dict[Anchor, Gap]()
+        self.propose(self._refuted)
+        self._gaps = None
+        return gaps
+
+    def _matters(self, node: Node) -> bool:
+        """Whether the walk must go inside, rather than pass it in one step."""
+        if node.kind in ("assert", "assertforall") or (node.kind == "statement" and node[0].kind == "assert"):
+            return False
+        if self._gaps is not None and (node[0] if node.kind == "statement" else node).kind in ("block", "if", "match"):
+            return True
+        return any(part.kind in LOOPS for part in node.walk())
 
     def _start(self) -> _Point:
         target, env = self._target, self._definitions.env(self._target)
@@ -72,9 +118,9 @@ class Walk:
         self._post += (op(self._result, "==", normalize(value, env)) for value in returned)
         entry = {var(name): old(name) for name in borrowed}
         for binder, name in zip(target.function.signature.parameters, target.function.parameter_names, strict=True):
-            if binder[0].text.startswith("mut ") or name in self._ghosts.shadowed:
+            if binder[0].text.startswith("mut ") or name in self.ghosts.shadowed:
                 # A postcondition means the parameter's first value, which the body can lose sight of.
-                copy, env = self._ghosts.snapshot(var(name), Anchor(target.function.body.start, 0), env, whole=True)
+                copy, env = self.ghosts.snapshot(var(name), Anchor(target.function.body.start, 0), env, whole=True)
                 entry[var(name)] = copy
                 self._post = [substitute(claim, {var(name): copy}) for claim in self._post]
                 facts = facts.knowing([op(var(name), "==", copy)])
@@ -82,22 +128,26 @@ class Walk:
 
     def _visit(self, node: Node, point: _Point, ahead: _Ahead, gap: Anchor | None = None) -> _Point:
         """`gap` is just before the statement that holds the node."""
-        if not any(part.kind in LOOPS for part in node.walk()):
+        if not self._matters(node):
             return self._straight(node, point)
         if node.kind == "block":
             inside = point
-            for index, statement in enumerate(node.kids):
+            for index, statement in enumerate((*node.kids, NONE)):
+                if self._gaps is not None:
+                    self._gaps[Anchor(node.start, index)] = Gap(inside.env, inside.facts, statement)
                 rest = replace(ahead, statements=(*node.kids[index + 1 :], *ahead.statements))
                 inside = self._visit(statement, inside, rest, Anchor(node.start, index))
+            if node.text == "proof_decl!":
+                return inside
             return _Point(point.env, inside.facts.forgetting(inside.env.variables.keys() - point.env.variables))
         if node.kind in LOOPS and gap:
             return self._loop(node, point, ahead, gap)
         if node.kind in ("if", "match"):
             start = Path(point.env)
             if node.kind == "if":
-                ways = list(zip(self._executor.branches(node[0], start), node.kids[1:], strict=True))
+                ways = list(zip(self.executor.branches(node[0], start), node.kids[1:], strict=True))
             else:
-                ways = self._executor.arms(node, start)
+                ways = self.executor.arms(node, start)
             facts = Facts()
             for path, body in ways:
                 end = self._visit(body, _Point(path.env, point.facts.after(path)), ahead, gap)
@@ -107,14 +157,14 @@ class Walk:
         if node.kind == "closure":
             inner, ahead = _Point(point.env.inside(node[0]), Facts()), _Ahead()
         for kid in node.kids:
-            inner = self._visit(kid, inner, ahead, gap) if any(p.kind in LOOPS for p in kid.walk()) else inner
+            inner = self._visit(kid, inner, ahead, gap) if self._matters(kid) else inner
         if node.kind == "let":
-            path = self._executor.declare(node[0], UNKNOWN, Path(inner.env), node[1])
+            path = self.executor.declare(node[0], UNKNOWN, Path(inner.env), node[1])
             return _Point(path.env, inner.facts.after(path))
         return point if node.kind == "closure" else inner
 
     def _straight(self, node: Node, point: _Point) -> _Point:
-        paths = [path for path in self._executor.run([node] if node else [], Path(point.env)) if not path.jump]
+        paths = [path for path in self.executor.run([node] if node else [], Path(point.env)) if not path.jump]
         facts = Facts()
         for path in paths:
             facts = facts.joined(point.facts.after(path))
@@ -131,11 +181,11 @@ class Walk:
             held = bound_names(inner[0]) if inner.kind == "let" else []
             result = var(held[0]) if len(held) == 1 else inner[0] if inner.kind == "assign" else UNKNOWN
             facts = facts.knowing(promises(call, result, point.env, self._definitions))
-        self._ghosts.note(inner, env)
+        self.ghosts.note(inner, env)
         return _Point(env, facts)
 
     def _loop(self, node: Node, point: _Point, ahead: _Ahead, gap: Anchor) -> _Point:
-        shape = Shape.of(node, point.env, self._executor)
+        shape = Shape.of(node, point.env, self.executor)
         snapshots: dict[str, Node] = {}
         env = shape.env
 
@@ -144,7 +194,7 @@ class Walk:
             origin = old(root(place).text)
             if op(view(place), "==", view(place).replace({root(place): origin})) in point.facts.priors:
                 return place.replace({root(place): origin})
-            name, env = self._ghosts.snapshot(place, gap, env)
+            name, env = self.ghosts.snapshot(place, gap, env)
             snapshots[name.text] = place
             return name
 
@@ -166,14 +216,14 @@ class Walk:
             refuted,
         )
         guesses = invariants(site)
-        placement = Placement(self._target, site, env, self._ghosts, gap)
+        placement = Placement(self._target, site, env, self.ghosts, gap)
         placed = placement.invariants(guesses)
         self._guesses.update(placed)
         kept = dict(placed.values())
         existing = [normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")]
         inside = Facts().adding(item for item in kept.items() if item[1] >= _WORTH_CARRYING).knowing(existing)
         self._steps += [*placed, *placement.others([*kept, *existing])]
-        if any(part.kind in LOOPS for part in node[2].walk()):
+        if self._matters(node[2]):
             start = _Point(shape.entry.env.bind(env.variables), inside.knowing(shape.guard).after(shape.entry))
             own = (claim for claim in inside if shape.varies(claim) and inside.priors[claim] >= 0.6)
             self._visit(node[2], start, _Ahead((), site, tuple(own)))
@@ -182,7 +232,7 @@ class Walk:
         return _Point(after, _leaving(site, inside).forgetting(local))
 
     def _goals(self, env: Env, ahead: _Ahead) -> list[Node]:
-        paths = replace(self._executor, skips_loops=True).run(ahead.statements, Path(env))
+        paths = replace(self.executor, skips_loops=True).run(ahead.statements, Path(env))
         goals = self._claims(paths)
         for path in paths:
             if path.jump == "return" or ahead.loop is None:
@@ -193,10 +243,14 @@ class Walk:
                 goals += (path.read(claim) for claim in ahead.invariants)
         return list(dict.fromkeys([*goals, *(ahead.loop.goals if ahead.loop else ())]))
 
-    def _at_exit(self, path: Path) -> list[Node]:
+    def postconditions(self, path: Path) -> list[Node]:
+        """In terms of the state before a path that leaves the function."""
         result = path.result or UNKNOWN
         ending = replace(path, values={**{p: path.values[p] for p in path.changed}, self._result: result})
-        claims = [ending.read(claim) for claim in self._post]
+        return [ending.read(claim) for claim in self._post]
+
+    def _at_exit(self, path: Path) -> list[Node]:
+        claims = self.postconditions(path)
         return claims + [implies(both(path.conditions), claim) for claim in claims if len(path.conditions) == 1]
 
     @staticmethod

@@ -1,12 +1,14 @@
 """Why the loop ends."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from verus_agent.agent.logic.env import Env
 from verus_agent.agent.logic.linear import minus, plus
 from verus_agent.agent.logic.terms import choice, length, number, var
 from verus_agent.agent.loops.site import Guess, Site
 from verus_agent.verus_adapter.syntax.tree import Node
+from verus_agent.verus_adapter.ty import OPAQUE
 
 
 def measures(site: Site) -> Iterator[Guess]:
@@ -42,4 +44,14 @@ def measures(site: Site) -> Iterator[Guess]:
     ]
     ordered = dict.fromkeys([*simple, *sums, *(Node("tuple", "", pair) for pair in pairs)])
     yield from ((measure, 0.9 * 0.95**rank) for rank, measure in enumerate(ordered))
+    yield Node("literal", "0int"), 0.01
+
+
+def recursion_measures(parameters: Sequence[str], env: Env) -> Iterator[Guess]:
+    """Why a function's calls of itself end: a parameter shrinks, or closes in on another."""
+    values = [var(name) for name in parameters if env.is_integer(var(name))]
+    values += [length(var(name)) for name in parameters if env.type_of(var(name)).element != OPAQUE]
+    gaps = [minus(a, b) for a, b in itertools.permutations(values[:4], 2)]
+    ordered = [*values, *gaps, *(plus(gap, 1) for gap in gaps)]
+    yield from ((measure, 0.9 * 0.97**rank) for rank, measure in enumerate(ordered))
     yield Node("literal", "0int"), 0.01

@@ -1,17 +1,25 @@
-"""The tactics that guess loop invariants, in the order in which their clauses are written."""
+"""Every tactic, in the order in which its clauses or statements are written."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
+from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import FALSE, conjuncts
 from verus_agent.agent.loops.site import Guess, Site
 from verus_agent.agent.tactics.accumulators import accumulators
 from verus_agent.agent.tactics.bounds import bounds
 from verus_agent.agent.tactics.context import context
+from verus_agent.agent.tactics.decompose import decompose
 from verus_agent.agent.tactics.exits import exits
+from verus_agent.agent.tactics.extensionality import extensionality
+from verus_agent.agent.tactics.induction import induction
+from verus_agent.agent.tactics.lemmas import broadcasts, lemmas
 from verus_agent.agent.tactics.mutation import mutations
+from verus_agent.agent.tactics.provers import provers
+from verus_agent.agent.tactics.reveals import reveals
 from verus_agent.agent.tactics.sequences import sequences
 from verus_agent.agent.tactics.strengthen import strengthened
+from verus_agent.agent.tactics.witnesses import instances, witnesses
 from verus_agent.verus_adapter.syntax.tree import Node
 
 LoopTactic = Callable[[Site], Iterable[Guess]]
@@ -20,15 +28,27 @@ LoopTactic = Callable[[Site], Iterable[Guess]]
 A wrong guess costs one check and nothing else. Those from 0.7 up are tried on their own first.
 """
 
-SCHEDULE: tuple[LoopTactic, ...] = (bounds, context, mutations, accumulators, sequences, exits, strengthened)
+LOOP_TACTICS: tuple[LoopTactic, ...] = (bounds, context, mutations, accumulators, sequences, exits, strengthened)
 
 
 def invariants(site: Site) -> dict[Node, tuple[float, str]]:
     """Each claim with its best prior, and the tactic that gave it."""
     found: dict[Node, tuple[float, str]] = {}
-    for tactic in SCHEDULE:
+    for tactic in LOOP_TACTICS:
         for guess, prior in tactic(site):
             for claim in conjuncts(simplify(guess)):
                 if claim != FALSE and prior > found.get(claim, (0,))[0]:
                     found[claim] = prior, tactic.__name__
     return found
+
+
+GoalTactic = Callable[[Goal], Iterable[Move]]
+"""Offers statements for the gap before a goal. Those from 0.6 up are tried on their own first."""
+
+GOAL_TACTICS: tuple[GoalTactic, ...] = (
+    reveals, broadcasts, instances, induction, lemmas, extensionality, provers, witnesses, decompose,
+)  # fmt: skip
+
+
+def moves(goal: Goal) -> Iterator[tuple[str, Move]]:
+    return ((tactic.__name__, move) for tactic in GOAL_TACTICS for move in tactic(goal))

@@ -27,6 +27,7 @@ class Scope:
     owner: str = ""  # the type of an `impl`, or a trait
     container: str = "mod"  # or "impl", "trait impl", "trait"
     trait: str = ""
+    self_type: str = ""  # the type of an `impl`, with its arguments
     in_verus: bool = False
     in_macro: bool = False  # inside some other macro, which may do anything with the text
     attributes: tuple[str, ...] = ()  # of everything around it
@@ -246,8 +247,24 @@ def _inner_scope(item: Item) -> Scope | None:
         case "impl":
             names = _impl_names(item.tokens)
             container = "trait impl" if len(names) > 1 else "impl"
-            return replace(scope, owner=names[-1], trait=names[0] * (len(names) > 1), container=container)
+            return replace(
+                scope,
+                owner=names[-1],
+                trait=names[0] * (len(names) > 1),
+                container=container,
+                self_type=_self_type(item.tokens),
+            )
     return None
+
+
+def _self_type(tokens: list[Token]) -> str:
+    parser = Parser(tokens[1:-1], 0)
+    try:
+        parser.skip_generics()
+        first = parser.type()
+        return (parser.type() if parser.eat("for") else first).text
+    except ParseError:
+        return ""
 
 
 def _impl_names(tokens: list[Token]) -> list[str]:

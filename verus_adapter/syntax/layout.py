@@ -2,7 +2,7 @@
 
 from verus_agent.verus_adapter.syntax.precedence import Level
 from verus_agent.verus_adapter.syntax.printer import operands, quantifier_head, show
-from verus_agent.verus_adapter.syntax.tree import Node
+from verus_agent.verus_adapter.syntax.tree import HOLE, NONE, Node
 
 WIDTH = 100
 _TAB = 4
@@ -50,6 +50,14 @@ def clause_lines(claim: Node, depth: int) -> list[str]:
     return wrap(claim, depth, after=",")
 
 
+def without_hole(node: Node) -> Node:
+    """The statement as it reads with nothing inside."""
+    if node.kind == "assert" and node[2].kids == (HOLE,):
+        return node.with_kids(node[0], node[1], NONE)
+    kept = (without_hole(kid) for kid in node.kids if kid != HOLE)
+    return node.with_kids(*kept) if node.kind in ("block", "if", "assert", "assertforall") else node
+
+
 def statement_lines(node: Node, depth: int) -> list[str]:
     """A proof statement, with each of its blocks opened out."""
 
@@ -81,6 +89,6 @@ def statement_lines(node: Node, depth: int) -> list[str]:
         lines = block([f"if {show(node[0], Level.ASSIGN)}"], node[1])
         return block([*lines[:-1], lines[-1] + " else"], node[2]) if node[2].kind == "block" else lines
     if node.kind == "let" and node[2]:
-        head = show(node.with_kids(node[0], node[1], Node("none"), node[3])).removesuffix(";")
+        head = show(node.with_kids(node[0], node[1], NONE, node[3])).removesuffix(";")
         return wrap(node[2], depth, head + " = ", ";")
     return wrap(node[0], depth, after=";") if node.kind == "statement" else [show(node)]

@@ -53,6 +53,13 @@ class Node:
     kids: tuple[Node, ...] = ()
     start: int = field(default=-1, compare=False)
     end: int = field(default=-1, compare=False)
+    _hash: int = field(default=0, init=False, compare=False, repr=False)
+    _names: frozenset[str] | None = field(default=None, init=False, compare=False, repr=False)
+
+    def __hash__(self) -> int:
+        if not self._hash:
+            object.__setattr__(self, "_hash", hash((self.kind, self.text, self.kids)))
+        return self._hash
 
     def __bool__(self) -> bool:
         return self.kind != "none"
@@ -99,6 +106,7 @@ class Node:
 
 
 NONE = Node("none")
+HOLE = Node("item", "/* hole */")  # where, in a statement's block, the steps inside it go
 
 
 def bound_names(node: Node) -> list[str]:
@@ -106,14 +114,23 @@ def bound_names(node: Node) -> list[str]:
     return [name.text for part in node.walk() if part.kind == "pattern" for name in part.kids]
 
 
-def names(node: Node) -> set[str]:
+def names(node: Node) -> frozenset[str]:
     """The free variables and constants, without the functions called."""
+    found = node._names
+    if found is None:
+        object.__setattr__(node, "_names", found := frozenset(_free(node)))
+    return found
+
+
+def _free(node: Node) -> set[str]:
     if node.kind == "name":
         return {node.text}
     kids = node.kids[1:] if node.kind == "call" and node[0].kind == "name" else node.kids
     found = set[str]().union(*(names(kid) for kid in kids if kid.kind != "pattern"))
     if node.kind in ("quantifier", "closure", "arm", "if") or node.is_("binary", "==>", "&&"):
         return found - set(_binds(node[0]))
+    if node.kind == "assertforall":
+        return found - set(bound_names(node[0][0]))
     if node.kind == "block":
         return found.difference(*(bound_names(kid[0]) for kid in node.kids if kid.kind == "let"))
     return found

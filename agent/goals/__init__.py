@@ -1,0 +1,1 @@
+"""Goals, and the search through the AND-OR graph of their moves."""

@@ -1,0 +1,113 @@
+"""The goals that a function's failing obligations pose, each at the gap before its statement."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from verus_agent.agent.goals.goal import Goal, Setting
+from verus_agent.agent.logic.elaborate import normalize
+from verus_agent.agent.logic.terms import TRUE, between, length, number, op, var
+from verus_agent.agent.loops.execution import Path
+from verus_agent.agent.loops.walk import Gap, Walk
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
+from verus_agent.verus_adapter.steps import Anchor
+from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, names
+
+_MOST_ROOTS = 8
+
+
+def root_goals(setting: Setting, walk: Walk, errors: Sequence[Diagnostic]) -> list[tuple[Anchor, Goal]]:
+    function, gaps = setting.target.function, walk.gaps()
+    claims: dict[Anchor, list[Node]] = defaultdict(list)
+    claims[Anchor(function.body.start, _first_free_index(function.body))] = []
+    places = [span for error in errors for span in error.spans if span.path == setting.target.source.path]
+    for error in errors:
+        span = next(
+            (span for span in error.spans if span in places and function.body.start <= span.start < function.end), None
+        )
+        holders = [a for a, gap in gaps.items() if span and gap.statement.start <= span.start < gap.statement.end]
+        if holders and span and error.kind is not Kind.POSTCONDITION:
+            anchor = max(holders, key=lambda anchor: gaps[anchor].statement.start)
+            claims[anchor] += _claims(walk, gaps[anchor], error.kind, span.start, span.end)
+    exits = [anchor for anchor in _exits(function.body, not function.signature.result[1]) if anchor in gaps]
+    blamed = [a for a in exits if any(gaps[a].statement.start <= span.start < gaps[a].statement.end for span in places)]
+    for anchor in dict.fromkeys([*blamed, *exits]):
+        gap = gaps[anchor]
+        for path in walk.executor.run([gap.statement] if gap.statement else [], Path(gap.env))[:1]:
+            claims[anchor] += walk.postconditions(path)
+    roots = []
+    for anchor, wanted in list(claims.items())[:_MOST_ROOTS]:
+        gap = gaps[anchor]
+        known = tuple(claim for claim in dict.fromkeys(wanted) if claim != TRUE and "?" not in names(claim))
+        facts = tuple(fact for fact in gap.facts if gap.facts.priors[fact] > 0.6)
+        roots.append((anchor, Goal(setting, gap.env, known, facts, len(facts), frozenset())))
+    # At the start of a lemma, nothing can be said that could not be said where its claims are.
+    if function.mode == "proof" and len(roots) == 2 and not roots[0][1].claims:
+        return roots[1:]
+    return sorted(roots, key=lambda root: gaps[root[0]].statement.start if gaps[root[0]].statement else function.end)
+
+
+def _first_free_index(body: Node) -> int:
+    """`hide(..)` must stay first."""
+    is_header = (kid.kind == "statement" and kid[0].kind == "call" and kid[0][0].text == "hide" for kid in body.kids)
+    return next((index for index, header in enumerate([*is_header, False]) if not header), 0)
+
+
+def _exits(block: Node, unit: bool) -> Iterator[Anchor]:
+    """The gaps just before the function returns."""
+    for inner in block.walk():
+        for index, kid in enumerate(inner.kids if inner.kind == "block" else ()):
+            if (kid[0] if kid.kind == "statement" else kid).is_("jump", "return"):
+                yield Anchor(inner.start, index)
+    yield from _ends(block, unit)
+
+
+def _ends(node: Node, unit: bool) -> Iterator[Anchor]:
+    if node.kind in ("if", "match"):
+        for kid in node.kids[1:]:
+            yield from _ends(kid[2] if kid.kind == "arm" else kid, unit)
+    elif node.kind == "block":
+        last = node[-1] if node.kids else node
+        if unit or last is node or last.kind in ("statement", "let", *LOOPS):
+            yield Anchor(node.start, len(node.kids))
+        elif last.kind in ("if", "match", "block") and (inner := list(_ends(last, unit))):
+            yield from inner
+        else:
+            yield Anchor(node.start, len(node.kids) - 1)
+
+
+def _claims(walk: Walk, gap: Gap, kind: Kind, start: int, end: int) -> Iterator[Node]:
+    parts = [node for node in gap.statement.walk() if node.start <= start and end <= node.end]
+    path = Path(gap.env)
+    if kind is Kind.ASSERTION:
+        for node in [node for node in parts if node.kind in ("assert", "assertforall")][:1]:
+            if node.kind == "assert":
+                yield normalize(node[0], gap.env)
+            else:
+                head = node[0]
+                matrix = op(head[2], "==>", node[1]) if head[2] else node[1]
+                yield normalize(head.with_kids(head[0], head[1], matrix), gap.env)
+    elif kind is Kind.ARITHMETIC and parts and parts[-1].kind in ("binary", "assign"):
+        left, right = (walk.executor.spec(kid, path) for kid in parts[-1].kids)
+        operator = parts[-1].text.removesuffix("=")
+        types = (gap.env.type_of(kid[0] if kid.is_("unary", "*") else kid) for kid in parts[-1].kids)
+        ty = next(
+            (
+                ty
+                for ty in (*types, gap.env.type_of(left), gap.env.type_of(right))
+                if ty.name[0] in "ui" and ty.is_integer and ty.name != "int"
+            ),
+            None,
+        )
+        if operator in "/%":
+            yield op(right, "!=", number(0))
+        elif ty and operator in "+-*":
+            low = number(0) if ty.is_unsigned else var(f"{ty.name}::MIN")
+            yield Node("chain", "<= <=", (low, op(left, operator, right), var(f"{ty.name}::MAX")))
+    elif parts:
+        for after in walk.executor.run([parts[-1]], path)[:1]:
+            yield from (claim[-1] for claim in after.claims)
+            yield from (
+                between(number(0), access[1], length(access[0])) for access in after.accesses[-1:] if not after.claims
+            )

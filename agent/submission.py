@@ -1,0 +1,73 @@
+"""Puts the proofs that were found to the gate, and deals with those on which it disagrees with the checker."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from verus_agent.agent.search import Found, Proof, Search
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.gate import Accepted, gate
+from verus_agent.verus_adapter.guard.violation import Violation
+from verus_agent.verus_adapter.render import render
+from verus_agent.verus_adapter.runner import Outcome, require_verdict
+from verus_agent.verus_adapter.steps import Step
+from verus_agent.verus_adapter.survey import blame
+
+_SEARCHES = 3
+_PATIENCE = 10  # times the first run, for a run of the gate
+
+
+@dataclass
+class _Entry:
+    """A refused proof gives way to a fuller one, and the last of those to a new search without the step at fault."""
+
+    options: list[Proof]
+    seconds_left: float
+    searches: int = 1
+    banned: set[Step] = field(default_factory=set)
+    shrunk: bool = True
+    reshrunk: bool = False
+
+    async def refuse(self, search: Search, target: Target, culprits: set[Step]) -> None:
+        refused = self.options.pop(0)
+        if self.shrunk:
+            self.banned |= culprits.intersection(refused) or {min(refused, key=lambda step: step.prior)}
+        self.shrunk = False
+        if not self.options and self.searches < _SEARCHES:
+            found = await search.run(target, self.seconds_left, self.banned)
+            self.options, self.seconds_left, self.shrunk = list(found.proofs), found.seconds_left, True
+            self.searches += 1
+
+
+async def submit(search: Search, found: Mapping[Target, Found]) -> tuple[Accepted | None, set[Target]]:
+    """What the gate accepted, and the functions that it proves."""
+    surveyed = search.survey
+    entries = {target: _Entry(list(result.proofs), result.seconds_left) for target, result in found.items()}
+    while entries := {target: entry for target, entry in entries.items() if entry.options}:
+        edits = [edit for target, entry in entries.items() for edit in render(target, entry.options[0])]
+        patch = Patch(surveyed.runner.crate.sources, edits)
+        unproved = [target for target in surveyed.failing if target not in entries]
+        timeout = search.seconds * len(entries) + _PATIENCE * surveyed.first.seconds
+        try:
+            verdict = await gate(surveyed.runner, surveyed.program, patch.texts, unproved, timeout)
+        except Violation as violation:
+            places = (violation.span, patch.original(violation.span))
+            refused, culprits = set(map(surveyed.runner.crate.target_at, places)), set[Step]()
+        else:
+            if isinstance(verdict, Accepted):
+                due = {target: entry for target, entry in entries.items() if not (entry.shrunk or entry.reshrunk)}
+                if not due:
+                    return verdict, set(entries)
+                for target, entry in due.items():
+                    entry.options.insert(0, await search.reshrink(target, entry.options[0]))
+                    entry.reshrunk = True
+                continue
+            if verdict.run.outcome is Outcome.CRASHED:
+                require_verdict(verdict.run)
+            refused = {blame(surveyed.runner, patch, error)[0] for error in verdict.errors}
+            culprits = set(filter(None, map(patch.blamed, verdict.errors)))
+        for target in [target for target in entries if target in refused] or list(entries):
+            await entries[target].refuse(search, target, culprits)
+    return None, set()

@@ -1,0 +1,87 @@
+"""Takes a claim apart by its outermost connective."""
+
+from collections.abc import Iterator
+
+from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.logic.simplify import unblock
+from verus_agent.agent.logic.terms import (
+    EQUALS,
+    FALSE,
+    both,
+    conjuncts,
+    negate,
+    op,
+    rename_binders,
+    split_range,
+    without_triggers,
+)
+from verus_agent.agent.logic.vstd import pointwise
+from verus_agent.agent.tactics.statements import cut, for_all, under
+from verus_agent.verus_adapter.syntax.tree import HOLE, Node
+from verus_agent.verus_adapter.ty import BOOL
+
+_MOST_PARTS = 40
+
+
+def decompose(goal: Goal) -> Iterator[Move]:
+    parts = list(dict.fromkeys(part for claim in goal.claims for part in _parts(goal, claim)))[:_MOST_PARTS]
+    for part in parts:
+        moves = list(_open(goal, goal.expose(part)))
+        yield from moves
+        if len(parts) > 1 and not (moves and part.kind in ("quantifier", "binary")) and part not in goal.facts:
+            yield Move(cut(part), 0.9 if not moves else 0.5, part)
+        elif not goal.depth and not moves and goal.expose(part) != part:
+            yield Move(cut(goal.expose(part)), 0.3, goal.expose(part))
+
+
+def _parts(goal: Goal, claim: Node) -> list[Node]:
+    """The conjuncts, through definitions, each as folded as it can be."""
+    exposed = goal.expose(claim)
+    if not exposed.is_("binary", "&&") or exposed[0].kind == "matches":
+        return [claim]
+    direct = conjuncts(exposed)
+    return direct if len(direct) > 3 else [part for kid in direct for part in _parts(goal, kid)]
+
+
+def _case(premise: Node, claim: Node, prior: float = 0.95) -> Move:
+    return Move(under(premise, cut(claim)), prior, claim, assumes=tuple(conjuncts(premise)))
+
+
+def _open(goal: Goal, claim: Node) -> Iterator[Move]:
+    if claim.is_("quantifier", "forall"):
+        claim = rename_binders(claim, {*goal.env.variables})
+        ranges, body = split_range(claim)
+        if any(condition.kind == "matches" for condition in ranges):
+            ranges, body = [], claim[2]
+        assumed = tuple(map(without_triggers, ranges))
+        yield Move(for_all(claim, both(ranges), body, HOLE), 0.95, without_triggers(body), claim[0], assumed)
+    elif claim.is_("binary", "==>") and all(part.kind != "matches" for part in conjuncts(claim[0])):
+        yield _case(claim[0], claim[1])
+    elif claim.is_("binary", "||"):
+        yield _case(negate(claim[0]), claim[1], 0.8)
+        yield _case(negate(claim[1]), claim[0], 0.6)
+    elif claim.kind == "if" and claim[2] and claim[0].kind != "iflet":
+        yield _case(claim[0], unblock(claim[1]))
+        yield _case(negate(claim[0]), unblock(claim[2]))
+    elif claim.is_("binary", "<==>") or (claim.is_("binary", *EQUALS) and goal.env.type_of(claim[0]) == BOOL):
+        yield _case(claim[0], claim[1])
+        yield _case(claim[1], claim[0])
+    elif claim.is_("binary", *EQUALS) and (meaning := pointwise(claim, goal.env)):
+        for part in conjuncts(meaning):
+            yield from list(_open(goal, part)) if part.kind == "quantifier" else [Move(cut(part), 0.8, part)]
+    elif claim.is_("binary", *EQUALS):
+        yield from _congruence(goal, claim)
+    elif (claim.is_("unary", "!") and goal.expose(claim[0]) != claim[0]) or claim.is_("binary", "!=", "!=="):
+        if not goal.env.is_integer(claim[0]):
+            yield _case(negate(claim), FALSE, 0.5)
+
+
+def _congruence(goal: Goal, claim: Node) -> Iterator[Move]:
+    """Two functions are equal if they agree everywhere, and two records if their functions are."""
+    ty = goal.env.type_of(claim[0])
+    if ty.name == "spec_fn":
+        yield Move(cut(op(claim[0], "=~=", claim[1])), 0.7, op(claim[0], "=~=", claim[1]))
+    for name, field in goal.env.program.fields(ty).items():
+        if field.name in ("spec_fn", "Seq", "Set", "ISet", "Map", "IMap"):
+            same = op(Node("field", name, (claim[0],)), "=~=", Node("field", name, (claim[1],)))
+            yield Move(cut(same), 0.7, same)

@@ -1,0 +1,118 @@
+"""Lets a lemma call itself, on the arguments that the definitions in its claim recur on."""
+
+from collections.abc import Iterator
+
+from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.logic.definitions import arguments
+from verus_agent.agent.logic.elaborate import normalize
+from verus_agent.agent.logic.linear import minus, plus
+from verus_agent.agent.logic.terms import TRUE, at, both, length, method, negate, number, op, var
+from verus_agent.agent.premises.index import Premise
+from verus_agent.agent.premises.lemma import head, lemma_of
+from verus_agent.agent.tactics.lemmas import Use
+from verus_agent.agent.tactics.statements import assertion
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses, names
+
+_MOST_CALLS = 6
+Descent = tuple[Node, dict[str, Node], Node]  # when to recur, the parameters that change, and what decreases
+
+
+def induction(goal: Goal) -> Iterator[Move]:
+    target = goal.setting.target
+    lemma = lemma_of(target.function, "crate")
+    if (
+        goal.depth
+        or not goal.claims
+        or not lemma
+        or not lemma.callable
+        or target.function.scope.container == "trait impl"
+    ):
+        return
+    name = f"Self::{lemma.name}" if target.function.scope.owner else lemma.name
+    use, given = (
+        Use(goal, Premise(lemma, name, target, nearby=True)),
+        clauses(target.function.signature.specs, "decreases"),
+    )
+    descents = list(_by_definitions(goal, use.names))
+    if (
+        given
+        or not descents
+        or any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method")
+    ):
+        hinted = frozenset[str]().union(*map(names, given))
+        descents += (d for d in _by_types(goal, use.names, hinted) if not given or names(d[2]) & hinted)
+    # A function has one measure, so only the descents that share the first one are on offer.
+    measure = NONE if given or not descents else descents[0][2]
+    usable = [descent for descent in descents if given or descent[2] == measure]
+    for condition, changes, _ in usable[:_MOST_CALLS]:
+        bindings = {name: changes.get(name, var(name)) for name in use.names}
+        yield from use.precondition(bindings, 0.7, condition)
+        yield from use.moves(bindings, 0.8, condition, measure)
+        for changed, smaller in changes.items():
+            yield from _rebuilt(goal, condition, var(changed), smaller)
+
+
+def _by_definitions(goal: Goal, parameters: list[str]) -> Iterator[Descent]:
+    definitions = goal.setting.definitions
+    for term in goal.terms:
+        callee = definitions.callee(term, goal.env) if definitions.is_recursive(term, goal.env) else None
+        body = definitions.unfold(term, goal.env) if callee else None
+        if not (callee and body):
+            continue
+        measures = [definitions.at_call(m, callee, term) for m in clauses(callee.function.signature.specs, "decreases")]
+        measure = measures[0] if len(measures) == 1 else Node("tuple", "", tuple(measures))
+        for conditions, call in _calls(body, head(term), ()):
+            pairs = [(old, new) for old, new in zip(arguments(term), arguments(call), strict=False) if old != new]
+            changes = {old.text: new for old, new in pairs if old.kind == "name" and old.text in parameters}
+            if changes and names(measure) <= {*parameters} and names(measure) & changes.keys():
+                yield both(conditions), changes, normalize(measure, goal.env)
+
+
+def _calls(node: Node, name: str, conditions: tuple[Node, ...]) -> Iterator[tuple[tuple[Node, ...], Node]]:
+    if node.kind == "if" and node[0].kind != "iflet":
+        yield from _calls(node[1], name, (*conditions, node[0]))
+        yield from _calls(node[2], name, (*conditions, negate(node[0])))
+    elif node.kind not in ("quantifier", "closure", "match"):
+        if head(node) == name:
+            yield conditions, node
+        for kid in node.kids:
+            yield from _calls(kid, name, conditions)
+
+
+def _by_types(goal: Goal, parameters: list[str], hinted: frozenset[str]) -> Iterator[Descent]:
+    """Where no definition of the crate's shows the way: shorter sequences, smaller sets, smaller numbers."""
+    typed = [(name, goal.env.variables[name].peeled) for name in parameters if name in goal.env.variables]
+    sequences = [name for name, ty in typed if ty.name == "Seq"]
+    for name, ty in typed:
+        value, size = var(name), length(var(name))
+        if ty.name == "Seq":
+            for end in ("drop_last", "drop_first"):
+                yield op(size, ">", number(0)), {name: method(value, end)}, size
+                if len(sequences) > 1 and name == sequences[0]:
+                    yield op(size, ">", number(0)), {other: method(var(other), end) for other in sequences}, size
+        elif ty.name in ("Set", "ISet", "Multiset"):
+            yield op(size, ">", number(0)), {name: method(value, "remove", method(value, "choose"))}, size
+    numbers = [
+        var(name) for name, ty in typed if ty.is_integer and (name in hinted or ty.name == "nat" or not sequences)
+    ]
+    for value in numbers:
+        for other in numbers:
+            if other != value and {value.text, other.text} <= hinted:
+                yield op(value, "<", other), {value.text: plus(value, 1)}, minus(other, value)
+                yield op(value, "<", other), {other.text: plus(other, -1)}, minus(other, value)
+        yield op(value, ">", number(0)), {value.text: plus(value, -1)}, value
+
+
+def _rebuilt(goal: Goal, condition: Node, whole: Node, part: Node) -> Iterator[Move]:
+    """How the smaller argument relates to the larger, which Z3 does not see for itself."""
+    claims = []
+    if part.is_("method", "drop_last"):
+        claims.append(op(whole, "=~=", method(part, "push", at(whole, plus(length(whole), -1)))))
+    if part.is_("method", "remove"):
+        claims.append(op(whole, "=~=", method(part, "insert", part[1])))
+    for term in goal.claim_terms if part.is_("method", "drop_last", "remove") else ():
+        if term != whole and whole in term.kids and goal.env.type_of(term) == goal.env.type_of(whole):
+            smaller = term.replace({whole: part})
+            claims.append(op(method(term, part.text, *part.kids[1:]), "=~=", smaller))
+    for claim in claims[:5]:
+        yield Move(assertion(claim if condition == TRUE else op(condition, "==>", claim)), 0.62)

@@ -1,0 +1,272 @@
+"""Calls lemmas, with arguments found by matching their contracts against the goal, or else by type."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from verus_agent.agent.goals.goal import Goal, Move, fits
+from verus_agent.agent.logic.definitions import retyped
+from verus_agent.agent.logic.elaborate import elaborate, elaborate_call, normalize
+from verus_agent.agent.logic.env import COLLECTIONS, Env
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import FALSE, TRUE, both, fresh, number, substitute, var, without_triggers
+from verus_agent.agent.premises.index import Premise
+from verus_agent.agent.premises.lemma import head
+from verus_agent.agent.premises.matching import ANY, Bindings, match
+from verus_agent.agent.tactics.statements import broadcast, cut, for_all, under
+from verus_agent.verus_adapter.program import SELF, Prototype
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
+from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
+
+_FEW = 12  # in a crate with no more lemmas than this, each is worth a try
+_OWN_CALLS, _LIBRARY_CALLS = 36, 12
+
+
+@dataclass(frozen=True)
+class Use:
+    """One lemma, as one goal could use it."""
+
+    goal: Goal
+    premise: Premise
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.premise.lemma.parameters]
+
+    @cached_property
+    def prototype(self) -> Prototype:
+        lemma, target = self.premise.lemma, self.premise.target
+        if target and (logged := self.goal.env.program.signature(target)):
+            return logged
+        owner = parse_type(lemma.owner or "Self")
+        types = tuple(parse_type(text).given({"Self": owner}) for _, text in lemma.parameters)
+        return Prototype(types, OPAQUE, (*lemma.generics, *(arg.name for arg in owner.args if len(arg.name) == 1)))
+
+    def _normal(self, claims: Sequence[Node]) -> list[Node]:
+        env = Env(self.goal.env.program, dict(zip(self.names, self.prototype.parameters, strict=False)))
+        return [normalize(claim, env) for claim in claims]
+
+    @cached_property
+    def premises(self) -> list[Node]:
+        return self._normal(self.premise.lemma.premises)
+
+    @cached_property
+    def conclusions(self) -> list[Node]:
+        return self._normal(self.premise.lemma.conclusions)
+
+    @cached_property
+    def patterns(self) -> list[tuple[Node, float]]:
+        """The contract's applications, largest first, with what a match of each is worth."""
+        found: dict[Node, float] = {}
+        for claims, worth in ((self.conclusions, 1.0), (self.premises, 0.6)):
+            for claim in claims:
+                loose = {var(name): var(ANY) for name in bound_names(claim)}
+                for term in claim.walk():
+                    if head(term) and names(term).intersection(self.names):
+                        found.setdefault(without_triggers(term).replace(loose), worth)
+        return sorted(found.items(), key=lambda item: (-item[1], -len(names(item[0]).intersection(self.names))))[:12]
+
+    def _typed(self, bindings: Bindings) -> bool:
+        pairs = [
+            (ty, self.goal.env.type_of(bindings[n]))
+            for n, ty in zip(self.names, self.prototype.parameters, strict=False)
+            if n in bindings
+        ]
+        settled = Prototype(tuple(ty for ty, _ in pairs), OPAQUE, self.prototype.generics).bindings(
+            [ty for _, ty in pairs]
+        )
+        settled = {name: ty for name, ty in settled.items() if ty != OPAQUE}
+        return all(
+            fits(wanted.given(settled), found, tuple(g for g in self.prototype.generics if g not in settled))
+            or (found == OPAQUE and self.premise.target and bindings[name].kind not in ("literal",))
+            for (wanted, found), name in zip(pairs, (n for n in self.names if n in bindings), strict=True)
+        )
+
+    def _extensions(self, pattern: Node, bindings: Bindings) -> Iterator[tuple[Bindings, bool]]:
+        for term in self.goal.by_head.get(head(pattern), ())[:30]:
+            if (found := match(pattern, term, self.names, bindings)) is not None and self._typed(found):
+                yield found, term in self.goal.claim_terms
+
+    def matches(self) -> list[tuple[Bindings, float]]:
+        """Ways to bind some parameters, by a beam over the patterns, each with the share of them matched."""
+        beam: list[tuple[Bindings, float]] = [({}, 0.0)]
+        for pattern, worth in self.patterns:
+            options = dict[frozenset[tuple[str, Node]], tuple[Bindings, float]]()
+            for bindings, score in beam:
+                grown = [
+                    (b, score + worth * (1 if wanted else 0.7)) for b, wanted in self._extensions(pattern, bindings)
+                ]
+                for option in (*grown[:8], (bindings, score)):
+                    key = frozenset(option[0].items())
+                    options[key] = max(options.get(key, option), option, key=lambda pair: pair[1])
+            beam = sorted(options.values(), key=lambda pair: -pair[1])[:10]
+        total = sum(worth for _, worth in self.patterns) or 1
+        return [(bindings, score / total) for bindings, score in beam]
+
+    def completions(self, bindings: Bindings) -> Iterator[Bindings]:
+        """Fills the other parameters with terms of their types, a namesake first."""
+        options = []
+        for name, ty in zip(self.names, self.prototype.parameters, strict=False):
+            if name not in bindings:
+                terms = [t for t in self.goal.of_type(Ty(SELF), (SELF,)) if self._typed({**bindings, name: t})][:8]
+                terms.sort(key=lambda term: (term != var(name), term in bindings.values()))
+                options.append(
+                    [(rank, name, term) for rank, term in enumerate([*terms[:4], *[number(0)] * ty.is_integer])]
+                )
+        for chosen in sorted(itertools.islice(itertools.product(*options), 300), key=lambda c: sum(o[0] for o in c)):
+            whole = {**bindings, **{name: term for _, name, term in chosen}}
+            if len({term for _, _, term in chosen}) == len(chosen) and self._typed(whole):
+                yield whole
+
+    def type_arguments(self, bindings: Bindings) -> list[dict[str, Ty]]:
+        """A generic that no argument settles takes each type that the goal's collections hold."""
+        types = self.prototype.bindings([self.goal.env.type_of(bindings.get(name, var("?"))) for name in self.names])
+        loose = [name for name in self.premise.lemma.generics if types.get(name, OPAQUE) == OPAQUE]
+        if self.premise.lemma.is_method and "self" in bindings:
+            types["Self"] = self.goal.env.type_of(bindings["self"])
+        mentioned = " ".join(
+            str(ty) for name, ty in zip(self.names, self.prototype.parameters, strict=False) if name in bindings
+        )
+        if len(loose) != 1 or loose[0] in mentioned.replace("<", " ").replace(">", " ").replace(",", " ").split():
+            return [types]
+        held = (
+            ty.args[0]
+            for term in self.goal.terms
+            if (ty := self.goal.env.type_of(term)).name in COLLECTIONS and ty.args
+        )
+        return [{**types, loose[0]: ty, "<explicit>": ty} for ty in dict.fromkeys(held) if "?" not in str(ty)][:4]
+
+    def at(self, claims: Sequence[Node], bindings: Bindings, types: Mapping[str, Ty]) -> Node:
+        actuals = {var(name): term for name, term in bindings.items()}
+        return simplify(substitute(retyped(both(claims), types), actuals))
+
+    def call(self, bindings: Bindings, types: Mapping[str, Ty], env: Env) -> Node | None:
+        lemma = self.premise.lemma
+        explicit = ", ".join(str(types.get(name, "_")).replace("?", "_") for name in lemma.generics)
+        turbofish = f"::<{explicit}>" if "<explicit>" in types else ""
+        parameters = [ty.given(types) for ty in self.prototype.parameters]
+        if lemma.is_method:
+            parameters[0] = Ty("Seq") if parameters[0].name == "Seq" else OPAQUE
+        made = elaborate_call(self.premise.name + turbofish, [bindings[name] for name in self.names], parameters, env)
+        if made and lemma.is_method:
+            made = Node("method", lemma.name + turbofish, made.kids[1:])
+        return Node("statement", "", (made,)) if made else None
+
+    def moves(self, bindings: Bindings, prior: float, condition: Node = TRUE, measure: Node = NONE) -> Iterator[Move]:
+        """The call under its own precondition cannot fail, so it costs no check. The bare call reads better."""
+        env = self.goal.env
+        for types in self.type_arguments(bindings):
+            call, needed = self.call(bindings, types, env), self.at(self.premises, bindings, types)
+            plain = elaborate(condition, env)
+            if not call or needed == FALSE or not plain:
+                continue
+            speakable = self.premise.nearby or all(
+                part.kind != "call" and "::" not in part.text for part in needed.walk()
+            )
+            guard = elaborate(both([condition, needed]), env) if speakable else None
+            guarded = under(guard or plain, call)
+            yield Move(guarded, prior, plainer=under(plain, call), measure=measure, elaborated=True)
+
+    def precondition(self, bindings: Bindings, prior: float, condition: Node = TRUE) -> Iterator[Move]:
+        """An unmet precondition is a goal of its own."""
+        for types in self.type_arguments(bindings)[:1] if self.premise.nearby else ():
+            for premise in self.premises:
+                claim = self.at([premise], bindings, types)
+                if claim not in (TRUE, FALSE, *self.goal.facts) and not self.goal.env.is_integer(
+                    claim[0] if claim.kids else claim
+                ):
+                    yield Move(
+                        under(condition, cut(claim)),
+                        prior,
+                        claim,
+                        assumes=(condition,) * (condition != TRUE),
+                        early=True,
+                    )
+
+    def generalised(self, bindings: Bindings, prior: float) -> Iterator[Move]:
+        """The lemma for all values of the parameters not given, for Z3 to instantiate."""
+        free = [
+            (name, ty.peeled)
+            for name, ty in zip(self.names, self.prototype.parameters, strict=False)
+            if name not in bindings
+        ]
+        for types in self.type_arguments(bindings)[:2] if free and self.premise.nearby and len(free) <= 4 else ():
+            taken, whole, binders = {*self.goal.env.variables, "self"}, dict(bindings), []
+            for name, ty in free:
+                taken.add(new := fresh(taken, [name.replace("self", "this")]))
+                whole[name] = var(new)
+                binders.append(
+                    Node("binder", "", (Node("pattern", new, (var(new),)), Node("type", str(ty.given(types)))))
+                )
+            if any("?" in binder[1].text or "%" in binder[1].text for binder in binders):
+                continue
+            quantifier = Node("quantifier", "forall", (Node("binders", "", tuple(binders)), Node("triggers"), NONE))
+            call = self.call(whole, types, self.goal.env.inside(quantifier[0]))
+            premise, claim = (
+                without_triggers(self.at(part, whole, types)) for part in (self.premises, self.conclusions)
+            )
+            made = elaborate(for_all(quantifier, premise, claim, TRUE), self.goal.env)
+            if call and made:
+                yield Move(made.with_kids(made[0], made[1], Node("block", "", (call,))), prior, elaborated=True)
+
+
+def lemmas(goal: Goal) -> Iterator[Move]:
+    premises, own = goal.setting.premises, [p for p in goal.setting.own_lemmas if p.lemma.callable]
+    few = len(own) <= _FEW
+    chosen = premises.ranked(own, goal.symbols | goal.setting.reachable, 0 if few else 0.4, 2 * _FEW)
+    calls: list[tuple[float, Use, Bindings]] = []
+    for premise in chosen:
+        use, found = Use(goal, premise), 0
+        matches = use.matches()
+        for partial, share in matches:
+            for bindings in itertools.islice(use.completions(partial), 6 if few else 2):
+                if goal.depth and not (share > 0.5 or any(map(goal.is_new, bindings.values()))):
+                    continue
+                calls.append((premise.prior * (0.68 + 0.3 * share) * 0.96**found, use, bindings))
+                found += 1
+            if found >= max(3, _OWN_CALLS // len(chosen)):
+                break
+        if not goal.depth:
+            receivers = (
+                [{"self": term} for term in goal.of_type(use.prototype.parameters[0], use.prototype.generics)[:2]]
+                if premise.lemma.is_method
+                else [{}]
+            )
+            for partial in [*receivers, *(m for m, _ in matches[:1])]:
+                yield from use.generalised(partial, 0.5 * premise.prior)
+    calls.sort(key=lambda call: -call[0])
+    for rank, (prior, use, bindings) in enumerate(calls[:_OWN_CALLS]):
+        if rank < 3 and prior > 0.8:
+            yield from use.precondition(bindings, 0.55)
+        yield from use.moves(bindings, prior)
+    yield from _from_library(goal)
+
+
+def _from_library(goal: Goal) -> Iterator[Move]:
+    premises = goal.setting.premises
+    calls: list[tuple[float, Use, Bindings]] = []
+    for premise in premises.ranked(premises.library, goal.symbols, 0.55, 60):
+        use = Use(goal, premise)
+        if premise.lemma.callable and use.names:
+            whole = [(b, share) for b, share in use.matches() if len(b) == len(use.names) and share > 0.3]
+            calls += [(premise.prior * (0.45 + 0.3 * share), use, bindings) for bindings, share in whole[:2]]
+    for prior, use, bindings in sorted(calls, key=lambda call: -call[0])[:_LIBRARY_CALLS]:
+        yield from use.moves(bindings, prior)
+
+
+def broadcasts(goal: Goal) -> Iterator[Move]:
+    if goal.depth:
+        return
+    premises, known = goal.setting.premises, goal.symbols | goal.setting.reachable
+    own = [premise for premise in goal.setting.own_lemmas if premise.lemma.broadcast]
+    yield from (Move(broadcast(premise.name), 0.75) for premise in premises.ranked(own, known, 0.3, _FEW))
+    types = {goal.env.type_of(term).name for term in goal.terms} | {goal.env.type_of(view).name for view in goal.terms}
+    about_collections = [
+        premise
+        for premise in premises.library
+        if premise.lemma.broadcast
+        and any(parse_type(ty).name in types & {*COLLECTIONS} for _, ty in premise.lemma.parameters[:1])
+    ]
+    for premise in premises.ranked(about_collections, known, 1, 8):
+        yield Move(broadcast(premise.name), 0.45)

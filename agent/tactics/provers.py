@@ -1,0 +1,98 @@
+"""Hands a claim to one of Verus's special provers, which see only the facts that are passed to them."""
+
+from collections.abc import Iterator
+
+from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.logic.env import BITWISE
+from verus_agent.agent.logic.simplify import simplify, unblock
+from verus_agent.agent.logic.terms import ORDERS, both, conjuncts, free_terms, number, op, value_of, without_triggers
+from verus_agent.agent.tactics.statements import assertion
+from verus_agent.verus_adapter.syntax.tree import Node, names
+from verus_agent.verus_adapter.ty import BOOL
+
+_MOST_CLAIMS, _MOST_GIVEN = 4, 10
+_BIT_VECTOR_KINDS = ("name", "literal", "binary", "unary", "chain", "cast", "macro", "if", "block", "trigger", "none")
+_BINDING_KINDS = ("quantifier", "binders", "binder", "pattern", "type", "triggers", "group")
+
+
+def _inlined(goal: Goal, term: Node, fuel: int = 4) -> Node:
+    """With every definition unfolded that yields plain arithmetic."""
+    definitions = goal.setting.definitions
+    if term.kind in ("quantifier", "closure"):
+        return term
+    term = term.map(lambda kid: _inlined(goal, kid, fuel))
+    if not fuel or term.kind not in ("call", "method") or definitions.is_recursive(term, goal.env):
+        return term
+    body = definitions.unfold(term, goal.env)
+    is_plain = (
+        body and (goal.env.is_integer(term) or goal.env.type_of(term) == BOOL) and sum(1 for _ in body.walk()) < 60
+    )
+    return _inlined(goal, unblock(body), fuel - 1) if body and is_plain else term
+
+
+def _is_nonlinear(term: Node) -> bool:
+    if term.is_("binary", "*"):
+        return all(value_of(kid) is None for kid in term.kids)
+    return term.is_("binary", "/", "%") and value_of(term[1]) is None
+
+
+def _is_arithmetic(goal: Goal, claim: Node) -> bool:
+    if claim.is_("binary", "==>", "||", "&&"):
+        return all(_is_arithmetic(goal, kid) for kid in claim.kids)
+    return claim.kind == "chain" or (claim.is_("binary", *ORDERS, "==", "!=") and goal.env.is_integer(claim[0]))
+
+
+def _relevant(goal: Goal, claim: Node, facts: list[Node]) -> list[Node]:
+    near = [fact for fact in facts if names(fact) & names(claim)]
+    linked = names(both(near))
+    return list(dict.fromkeys([*near, *(fact for fact in facts if names(fact) & linked)]))[:_MOST_GIVEN]
+
+
+def provers(goal: Goal) -> Iterator[Move]:
+    def opened(claims: tuple[Node, ...]) -> list[Node]:
+        return [part for claim in claims for part in conjuncts(simplify(_inlined(goal, without_triggers(claim))))]
+
+    claims = opened(goal.claims)
+    if not claims:
+        return
+    facts = [fact for fact in opened(goal.facts[:40]) if fact.kind != "quantifier"]
+    arithmetic = [fact for fact in facts if _is_arithmetic(goal, fact)]
+    curved = [claim for claim in claims if _is_arithmetic(goal, claim)]
+    curved = [c for c in curved if any(map(_is_nonlinear, both([c, *_relevant(goal, c, arithmetic)]).walk()))]
+    for claim in curved[:_MOST_CLAIMS]:
+        given = _relevant(goal, claim, arithmetic)
+        yield Move(assertion(claim, "nonlinear_arith", given), 0.7, plainer=assertion(claim, "nonlinear_arith"))
+    products = [
+        term for claim in claims for term in free_terms(claim) if term.is_("binary", "*") and _is_nonlinear(term)
+    ]
+    for product in list(dict.fromkeys(products))[:2]:
+        signs = [op(kid, ">=", number(0)) for kid in product.kids]
+        yield Move(assertion(op(product, ">=", number(0)), "nonlinear_arith", signs), 0.5)
+        yield Move(assertion(op(product, "==", op(product[1], "*", product[0])), "nonlinear_arith"), 0.45)
+    bits = [fact for fact in facts if _is_bit_vector(goal, fact)]
+    twiddled = [c for c in claims if _is_bit_vector(goal, c) and _has_bits(both([c, *_relevant(goal, c, bits)]))]
+    for claim in twiddled[: 3 * _MOST_CLAIMS]:
+        yield Move(
+            assertion(claim, "bit_vector", _relevant(goal, claim, bits)), 0.75, plainer=assertion(claim, "bit_vector")
+        )
+    for claim in [part for claim in goal.claims for part in conjuncts(claim)][: 2 * _MOST_CLAIMS]:
+        if claim.kind in ("binary", "chain", "call") and not names(claim) & goal.env.variables.keys():
+            if all(part.kind != "quantifier" for part in claim.walk()):
+                yield Move(assertion(claim, "compute"), 0.6)
+
+
+def _has_bits(claim: Node) -> bool:
+    return any(part.is_("binary", *BITWISE) or part.kind == "macro" for part in claim.walk())
+
+
+def _is_bit_vector(goal: Goal, claim: Node) -> bool:
+    """Anything else under `by (bit_vector)` aborts the run."""
+    for part in claim.walk():
+        if (
+            part.kind not in (*_BIT_VECTOR_KINDS, *_BINDING_KINDS)
+            or part.is_("type", "int", "nat")
+            or part.is_("unary", "*")
+        ):
+            return False
+    types = (goal.env.variables[name] for name in names(claim) if name in goal.env.variables)
+    return all(ty == BOOL or (ty.is_integer and ty.name not in ("int", "nat")) for ty in types)
