@@ -6,11 +6,12 @@ import contextlib
 import random
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from verus_agent.agent.goals.expansion import Expander
 from verus_agent.agent.goals.goal import Setting
 from verus_agent.agent.goals.graph import Graph
-from verus_agent.agent.goals.roots import root_goals
+from verus_agent.agent.goals.roots import loop_openers, root_goals
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.loops.walk import Walk
 from verus_agent.agent.premises.index import Premises
@@ -77,12 +78,18 @@ class _Attempt:
     selection: Selection = field(default_factory=Selection)
     shrinker: Shrinker | None = None
 
+    @cached_property
+    def setting(self) -> Setting:
+        return Setting(self.target, self.search.definitions, self.search.premises, self.walk.ghosts.taken)
+
     async def invariants(self, checker: Checker) -> None:
         """Loop clauses and measures depend on one another, so they are selected as one pool."""
-        for _ in range(_ATTEMPTS):
+        for attempt in range(_ATTEMPTS):
             proposed = self._nudged(without(self.walk.propose(self.selection.refuted), self.banned))
             if self.shrinker or set(self.steps).issuperset(proposed):
                 return
+            if attempt:  # a clause may have fallen for want of a lemma, or because a definition was closed
+                proposed += without(loop_openers(self.setting, self.walk), self.banned)
             # What held before stays, so that clauses of different attempts can combine.
             self.steps = list(dict.fromkeys([*proposed, *(s for s in self.steps if s in self.selection.survivors)]))
             self.search.say(self.target, f"checking {len(self.steps)} candidates")
@@ -96,8 +103,7 @@ class _Attempt:
         if self.shrinker:
             return
         search, base = self.search, [step for step in self.steps if step in self.selection.survivors]
-        setting = Setting(self.target, search.definitions, search.premises, self.walk.ghosts.taken)
-        roots = root_goals(setting, self.walk, search.survey.failing[self.target])
+        roots = root_goals(self.setting, self.walk, search.survey.failing[self.target])
         graph = Graph(roots, Expander(self.walk.ghosts.declarations))
         while not self.shrinker and graph.grow():
             self.steps = without(dict.fromkeys([*base, *graph.root.steps()]), self.banned)

@@ -19,7 +19,7 @@ from verus_agent.cli.patches import lines_added
 from verus_agent.cli.progress import live_progress
 from verus_agent.cli.runtime import VERIFIED
 from verus_agent.verus_adapter.budget import Jobs
-from verus_agent.verus_adapter.crate import Crate, absolute, standalone
+from verus_agent.verus_adapter.crate import absolute
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.locate import Located, locate
 from verus_agent.verus_adapter.runner import Runner
@@ -85,7 +85,7 @@ async def _tasks(folder: Path, out: Path | None) -> list[Located]:
 
 
 def _digest(task: Located) -> str:
-    sources = Crate.load(task.root, standalone(task.root, ())).sources.values()
+    sources = task.read().sources.values()
     return hashlib.sha256(b"\0".join(source.text for source in sources)).hexdigest()[:16]
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,8 +37,9 @@ def _options(*options: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
+_verus = click.option("--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]")
 _verus_options = _options(
-    click.option("--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]"),
+    _verus,
     click.option(
         "--jobs",
         "-j",
@@ -64,6 +67,16 @@ _search_options = _options(
 )
 
 
+def _run(name: str, arguments: Mapping[str, object]) -> None:
+    gc.disable()  # importing makes many objects and no garbage
+    command = importlib.import_module(f"verus_agent.cli.{name}")
+    from verus_agent.cli.runtime import finish
+
+    gc.freeze()
+    gc.enable()
+    finish(command.run, arguments)
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="verus-agent")
 def main() -> None:
@@ -84,10 +97,7 @@ def prove(**arguments: Any) -> None:  # noqa: ANN401 - click's own values
     """Fill in the missing proofs of a file, a crate or a workspace."""
     if arguments["diff"] and arguments["check"]:
         raise click.UsageError("give --diff or --check, not both")
-    from verus_agent.cli.prove import run
-    from verus_agent.cli.runtime import finish
-
-    finish(run, arguments)
+    _run("prove", arguments)
 
 
 @main.command(cls=_WithVerusFlags)
@@ -96,10 +106,7 @@ def prove(**arguments: Any) -> None:  # noqa: ANN401 - click's own values
 @_verus_options
 def audit(**arguments: Any) -> None:  # noqa: ANN401
     """Check that AFTER is BEFORE plus honest proof text, and that it verifies."""
-    from verus_agent.cli.audit import run
-    from verus_agent.cli.runtime import finish
-
-    finish(run, arguments)
+    _run("audit", arguments)
 
 
 @main.command(cls=_WithVerusFlags)
@@ -110,7 +117,14 @@ def audit(**arguments: Any) -> None:  # noqa: ANN401
 @_verus_options
 def bench(**arguments: Any) -> None:  # noqa: ANN401
     """Try every task in FOLDER on a copy, and report what was solved and at what cost."""
-    from verus_agent.cli.bench import run
-    from verus_agent.cli.runtime import finish
+    _run("bench", arguments)
 
-    finish(run, arguments)
+
+@main.command()
+@click.argument("query")
+@click.argument("path", type=_PATH, required=False)
+@click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True, help="How many to print.")
+@_verus
+def lemmas(**arguments: Any) -> None:  # noqa: ANN401
+    """Search vstd, and the crate at PATH, by words or by a pattern such as '_ * _ <= _ * _'."""
+    _run("lemmas", arguments)

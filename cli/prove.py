@@ -16,7 +16,7 @@ from verus_agent.cli.patches import lines_added, patch
 from verus_agent.cli.progress import live_progress
 from verus_agent.cli.runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
 from verus_agent.verus_adapter.budget import Jobs
-from verus_agent.verus_adapter.crate import Crate, standalone
+from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.locate import Located, locate
@@ -71,7 +71,7 @@ def compile_errors(error: CompileError, crate: Crate) -> str:
 
 def _require_named(crates: Sequence[Located], functions: Sequence[str]) -> None:
     if functions:
-        targets = [t for found in crates for t in Crate.load(found.root, standalone(found.root, ())).targets]
+        targets = [t for found in crates for t in found.read().targets]
         for name in functions:
             if not any(is_named(target, name) for target in targets):
                 raise ToolError(f"there is no function named `{name}`")

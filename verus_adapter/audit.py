@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from verus_agent.verus_adapter.crate import Crate, absolute, standalone
+from verus_agent.verus_adapter.crate import Crate, absolute
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.gate import Accepted, Rejected, gate
@@ -46,7 +46,7 @@ class Pairing:
 
     def check_text(self) -> None:
         """The part of the audit that needs no Verus. Only the crates' own sources may differ at all."""
-        crates = [Crate.load(found.root, standalone(found.root, ())) for found in self.crates]
+        crates = [found.read() for found in self.crates]
         sources = {path for crate in crates for path in crate.sources}
         others = {path for crate in crates for path in crate.included}
         if self.before.is_dir():

@@ -33,6 +33,10 @@ class Located:
     cargo_target: cargo.CargoTarget | None = None
     only: Path | None = None  # the one module file that the user named
 
+    def read(self) -> Crate:
+        """The sources alone, with nothing built."""
+        return Crate.load(self.root, standalone(self.root, ()))
+
     async def open(self, verus: Verus, flags: Sequence[str]) -> Crate:
         """Call it when the crate's turn comes: its dependencies are built from what is on disk then."""
         for flag in flags:
@@ -52,7 +56,7 @@ async def locate(path: Path) -> list[Located]:
     if path.suffix != ".rs":
         raise ToolError(f"{path} is not a Rust file, a crate's folder or a Cargo.toml")
     for candidate in await _crates_around(path):
-        if path in Crate.load(candidate.root, standalone(candidate.root, ())).sources:
+        if path in candidate.read().sources:
             return [Located(candidate.root, candidate.cargo_target, None if path == candidate.root else path)]
     return [Located(path)]
 

@@ -112,7 +112,7 @@ class Program:
         return self._prototypes[name, owner]
 
     def _belongs(self, entry: vir.Entry, prototype: Prototype, owner: str) -> bool:
-        target, container = self.targets.get(entry.path), entry.path.split("::")[-2]
+        target, container = self.targets.get(entry.path), ["", *entry.path.split("::")[1:]][-2]
         if not owner:
             return not (container[:1].isupper() or "impl&" in container)
         if target and (target.function.scope.owner == owner or owner == "Self"):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.elaborate import elaborate
-from verus_agent.agent.logic.terms import var
-from verus_agent.agent.tactics.schedule import moves
+from verus_agent.agent.logic.terms import TRUE, var
+from verus_agent.agent.tactics.schedule import GOAL_TACTICS, GoalTactic
 from verus_agent.agent.tactics.witnesses import with_witnesses
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
@@ -18,7 +18,9 @@ class Expander:
     def __init__(self, declared: dict[str, Step]) -> None:
         self._declared = dict(declared)
 
-    def expand(self, goal: Goal, anchor: Anchor, parent: Step | None) -> Iterator[tuple[Step, Goal | None, bool]]:
+    def expand(
+        self, goal: Goal, anchor: Anchor, parent: Step | None, tactics: Sequence[GoalTactic] = GOAL_TACTICS
+    ) -> Iterator[tuple[Step, Goal | None, bool]]:
         goal = with_witnesses(goal)
         ghost = "" if parent or goal.setting.target.function.mode == "proof" else "ghost"
         for name, value in goal.definitions.items():
@@ -27,7 +29,7 @@ class Expander:
                 self._declared[name] = Step(Role.GHOST, anchor, let, self._needs(code), "witnesses", parent=parent)
         undeclared = goal.definitions.keys() - self._declared.keys()
         made: set[Step] = set()
-        for tactic, move in moves(goal):
+        for tactic, move in ((propose.__name__, move) for propose in tactics for move in propose(goal)):
 
             def step_of(statement: Node, move: Move = move, tactic: str = tactic) -> Step | None:
                 code = statement if move.elaborated else elaborate(statement, goal.env)
@@ -53,7 +55,7 @@ def _subgoal(goal: Goal, move: Move) -> Goal:
     return replace(
         goal,
         env=goal.env.inside(move.binds) if move.binds else goal.env,
-        claims=(move.claim,),
+        claims=() if move.claim == TRUE else (move.claim,),
         facts=(*move.assumes, *goal.facts),
         new_facts=len(move.assumes),
         new_names=frozenset(bound_names(move.binds)),

@@ -91,10 +91,12 @@ class Graph:
         seen = {leaf.code for outer in above for leaf in outer.leaves}
         posed = {goal.claims for outer in above for _, goal in outer.goals}
         for anchor, goal in vertex.goals if len(above) <= _DEEPEST else ():
+            if vertex.step and not goal.claims:
+                continue
             for step, subgoal, early in self._expander.expand(goal, anchor, vertex.step):
                 if subgoal is None and step.code not in seen:
                     vertex.leaves.append(step)
-                elif subgoal and (subgoal.claims not in posed or subgoal.new_facts):
+                elif subgoal and (subgoal.claims not in posed or subgoal.new_facts or not subgoal.claims):
                     vertex.children.append(
                         Vertex([(anchor, subgoal)], step, vertex.priority * step.prior, vertex, early)
                     )

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from verus_agent.agent.goals.expansion import Expander
 from verus_agent.agent.goals.goal import Goal, Setting
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.terms import TRUE, between, length, number, op, var
 from verus_agent.agent.loops.execution import Path
 from verus_agent.agent.loops.walk import Gap, Walk
+from verus_agent.agent.tactics.schedule import OPENERS
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
-from verus_agent.verus_adapter.steps import Anchor
+from verus_agent.verus_adapter.steps import Anchor, Step
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, names
 
-_MOST_ROOTS = 8
+_MOST_ROOTS, _MOST_FACTS = 8, 24
 
 
 def root_goals(setting: Setting, walk: Walk, errors: Sequence[Diagnostic]) -> list[tuple[Anchor, Goal]]:
@@ -111,3 +115,19 @@ def _claims(walk: Walk, gap: Gap, kind: Kind, start: int, end: int) -> Iterator[
             yield from (
                 between(number(0), access[1], length(access[0])) for access in after.accesses[-1:] if not after.claims
             )
+
+
+def loop_openers(setting: Setting, walk: Walk) -> list[Step]:
+    """Reveals and lemma calls for the start of the function, and of each loop's isolated body."""
+    body, gaps = setting.target.function.body, walk.gaps()
+    loops = [node for node in body.walk() if node.kind in LOOPS]
+    anchors = [Anchor(body.start, _first_free_index(body)), *(Anchor(loop[2].start, 0) for loop in loops)]
+    expander, steps = Expander(walk.ghosts.declarations), []
+    for anchor in anchors if loops else ():
+        if gap := gaps.get(anchor):
+            facts = tuple(itertools.islice(gap.facts, _MOST_FACTS))
+            goal = Goal(setting, gap.env, (), facts, 0, frozenset())
+            steps += [step for step, subgoal, _ in expander.expand(goal, anchor, None, OPENERS) if not subgoal][
+                :_MOST_FACTS
+            ]
+    return [replace(step, prior=step.prior * 0.7) for step in steps]

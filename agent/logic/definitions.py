@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.env import Env
 from verus_agent.agent.logic.simplify import simplify, unblock
-from verus_agent.agent.logic.terms import conjuncts, negate, old, substitute, var
+from verus_agent.agent.logic.terms import conjuncts, either, negate, old, substitute, var
 from verus_agent.agent.logic.vstd import unfold_vstd
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.program import Program
@@ -81,6 +81,8 @@ class Definitions:
             return self.expose(unblock(node[0]), env, fuel) if len(node.kids) == 1 else node
         if node.is_("unary", "!"):
             inner = self.expose(node[0], env, fuel)
+            if inner.is_("binary", "&&") and inner[0].kind != "matches":
+                return either(map(negate, conjuncts(inner)))
             return negate(inner) if inner.kind == "quantifier" or inner.is_("binary", "||", "==>") else node
         if node.kind == "field" or (node.kind == "call" and node[0].kind != "name"):
             reduced = simplify(node.with_kids(self.expose(node[0], env, fuel - 1), *node.kids[1:]))

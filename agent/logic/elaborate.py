@@ -79,10 +79,10 @@ def without_casts(node: Node) -> Node:
 
 def elaborate(node: Node, env: Env) -> Node | None:
     """Text for Verus, or None if a name is out of scope or a quantifier can have no trigger."""
-    if any(name not in env.variables and not _is_global(name) for name in names(node)):
+    if any(name not in env.variables and not _is_global(name, env) for name in names(node)):
         return None
     try:
-        return with_triggers(_typed(rename_binders(node, set(env.variables)), env))
+        return with_triggers(_typed(rename_binders(node, set(env.variables)), env), env.variables)
     except (_IllFormed, NoTrigger):
         return None
 
@@ -97,8 +97,9 @@ def elaborate_call(callee: str, arguments: Sequence[Node], parameters: Sequence[
     return call(callee, *given) if len(given) == len(arguments) else None
 
 
-def _is_global(name: str) -> bool:
-    return name[0].isupper() or "::" in name
+def _is_global(name: str, env: Env) -> bool:
+    constant = env.program.prototype(name)
+    return name[0].isupper() or "::" in name or bool(constant and not constant.parameters)
 
 
 def _typed(node: Node, env: Env) -> Node:
@@ -109,14 +110,17 @@ def _typed(node: Node, env: Env) -> Node:
     if node.kind in ("quantifier", "closure"):
         env = env.inside(node[0])
     elif node.kind == "assertforall":
-        whole = with_triggers(_typed(node[0].with_kids(*node[0].kids[:2], implies(node[0][2] or TRUE, node[1])), env))
+        whole = with_triggers(
+            _typed(node[0].with_kids(*node[0].kids[:2], implies(node[0][2] or TRUE, node[1])), env), env.variables
+        )
         premise, claim = whole[2].kids if node[0][2] else (NONE, whole[2])
         return node.with_kids(whole.with_kids(*whole.kids[:2], premise), claim, _typed(node[2], env.inside(whole[0])))
     elif node.kind in ("if", "match", "block") and (bound := bound_names(node)):
         env = env.bind({name: OPAQUE for name in bound if name not in env.variables})
     node = node.map(lambda kid: kid if kid.kind in ("binders", "pattern") else _typed(kid, env))
+    base = env.type_of(node[0]) if node.kind in ("index", "method") else OPAQUE
     match node.kind:
-        case "index" if (base := env.type_of(node[0])).element != OPAQUE:
+        case "index" if base.element != OPAQUE:
             sequence = node[0] if base.name in (*_DIRECT, "Seq") else view(node[0])
             return node.with_kids(sequence, _coerce(node[1], INT, env))
         case "index" if base.name in ("Map", "IMap") and base.args:
@@ -125,6 +129,12 @@ def _typed(node: Node, env: Env) -> Node:
             return node[0]
         case "call" | "method" if found := env.prototype(node):
             return _applied(node, found.parameters, env)
+        case "method" if (
+            base.name != "Seq"
+            and env.type_of(view(node[0])).name == "Seq"
+            and (base.element != OPAQUE or node.text == "len")
+        ):
+            return node.with_kids(view(node[0]), *node.kids[1:])
         case "binary":
             return _binary(node, env)
         case "if" if node[2] and env.type_of(node).is_integer:

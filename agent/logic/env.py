@@ -19,6 +19,7 @@ _SEQ_METHODS = {
     "drop_last": ((), _SELF), "drop_first": ((), _SELF), "last": ((), _ELEMENT), "first": ((), _ELEMENT),
     "add": ((_SELF,), _SELF), "filter": ((OPAQUE,), _SELF), "reverse": ((), _SELF), "index": ((INT,), _ELEMENT),
     "remove": ((INT,), _SELF), "insert": ((INT, _ELEMENT), _SELF), "no_duplicates": ((), BOOL),
+    "to_iset": ((), Ty("ISet", (_ELEMENT,))),
     "to_set": ((), Ty("Set", (_ELEMENT,))), "to_multiset": ((), Ty("Multiset", (_ELEMENT,))),
 }  # fmt: skip
 _VIEWS = {"HashMap": "Map", "HashMapWithView": "Map", "BTreeMap": "Map", "HashSet": "Set", "BTreeSet": "Set"}
@@ -105,7 +106,7 @@ class Env:
         if Ty(owner).is_integer:
             return Ty("u32" if last == "BITS" else owner)
         found = self.program.prototype(last)
-        return found.result if found and not found.parameters and last.isupper() else OPAQUE
+        return found.result if found and not found.parameters else OPAQUE
 
     def _unary(self, node: Node) -> Ty:
         inner = self.exact_type(node[0])
@@ -169,6 +170,12 @@ def _collection_method(ty: Ty, name: str) -> Prototype | None:
         return None
     if name in ("contains", "contains_key"):
         return Prototype((ty, ty.args[0]), BOOL)
+    if name in ("insert", "remove"):
+        return Prototype((ty, *(ty.args if name == "insert" else ty.args[:1])), ty)
+    if name in ("union", "intersect", "difference") and "Set" in ty.name:
+        return Prototype((ty, ty), ty)
+    if name == "choose":
+        return Prototype((ty,), ty.args[0])
     if name == "dom":
         return Prototype((ty,), Ty(ty.name.replace("Map", "Set"), ty.args[:1]))
     return Prototype((ty,), NAT) if name == "len" else None

@@ -5,7 +5,7 @@ A quantifier without one aborts the whole run, and Verus names only the first, s
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from collections.abc import Set as AbstractSet
 
 from verus_agent.agent.logic.terms import without_triggers
@@ -20,11 +20,11 @@ class NoTrigger(Exception):
     pass
 
 
-def with_triggers(node: Node) -> Node:
+def with_triggers(node: Node, variables: Collection[str]) -> Node:
     """Keeps marks that still cover the variables; else trusts Verus where it can choose; else marks terms."""
     if node.kind == "assertforall":  # its own head is settled together with its conclusion
-        return node.with_kids(node[0], node[1], with_triggers(node[2]))
-    node = node.map(with_triggers)
+        return node.with_kids(node[0], node[1], with_triggers(node[2], variables))
+    node = node.map(lambda kid: with_triggers(kid, variables))
     if node.kind != "quantifier":
         return node
     bound = set(bound_names(node[0]))
@@ -82,6 +82,10 @@ def _is_plain(term: Node, bound: AbstractSet[str]) -> bool:
         part.kind in _PLAIN or part.is_("unary", "*", "&") or (part.is_("cast", "int") and not names(part) & bound)
         for part in term.walk()
     )
+
+
+def _calls_closure(term: Node, variables: Collection[str]) -> bool:
+    return any(part.kind == "call" and (part[0].kind != "name" or part[0].text in variables) for part in term.walk())
 
 
 def _feeds_itself(term: Node, terms: list[Node], bound: AbstractSet[str]) -> bool:

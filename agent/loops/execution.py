@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from verus_agent.agent.logic.definitions import Definitions, arguments
 from verus_agent.agent.logic.elaborate import normalize
-from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.env import COLLECTIONS, Env
 from verus_agent.agent.logic.linear import minus
 from verus_agent.agent.logic.simplify import bind, shape, simplify
 from verus_agent.agent.logic.terms import (
@@ -223,6 +223,8 @@ class Executor:
             given = [path.read(place) for place in places[1:]]
             if after := self._sequence_call(node.text, places[0], given, path):
                 return after
+        if places and path.env.type_of(places[0]).name in COLLECTIONS:
+            return path
         found = path.env.prototype(node) if node.text not in _MUTATORS or callee else None
         for position, place in enumerate(places):
             is_borrowed = found.parameters[position].name == "&mut" if found else place.is_("unary", "&mut ")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -61,7 +62,7 @@ def symbols(claims: Iterable[Node]) -> frozenset[str]:
 
 
 def lemma_of(function: Function, prefix: str, declared: Iterable[Node] = ()) -> Lemma | None:
-    """`declared` is the contract that a trait gives it. None for anything but a proof function that promises something."""
+    """`declared` is the contract that a trait gives it. None unless it is a proof function with a conclusion."""
     if function.mode != "proof" or function.scope.in_macro:
         return None
     try:
@@ -81,9 +82,7 @@ def lemma_of(function: Function, prefix: str, declared: Iterable[Node] = ()) -> 
     opening = [token for token in function.tokens if token.end <= (signature.specs.start or function.end)]
     own = function.tokens[: next(n for n, token in enumerate(function.tokens) if token.text == "(")]
     generics = [
-        t.text
-        for before, t in zip(own, own[1:], strict=False)
-        if before.text in ("<", ",", "const") and t.kind is Lexeme.WORD
+        t.text for before, t in itertools.pairwise(own) if before.text in ("<", ",", "const") and t.kind is Lexeme.WORD
     ]
     return Lemma(
         f"{prefix}::{function.path}",

@@ -7,6 +7,7 @@ from verus_agent.agent.logic.simplify import unblock
 from verus_agent.agent.logic.terms import (
     EQUALS,
     FALSE,
+    TRUE,
     both,
     conjuncts,
     negate,
@@ -48,6 +49,7 @@ def _case(premise: Node, claim: Node, prior: float = 0.95) -> Move:
 
 
 def _open(goal: Goal, claim: Node) -> Iterator[Move]:
+    claim = claim.map(unblock) if claim.kind == "binary" else claim
     if claim.is_("quantifier", "forall"):
         claim = rename_binders(claim, {*goal.env.variables})
         ranges, body = split_range(claim)
@@ -69,18 +71,16 @@ def _open(goal: Goal, claim: Node) -> Iterator[Move]:
     elif claim.is_("binary", *EQUALS) and (meaning := pointwise(claim, goal.env)):
         for part in conjuncts(meaning):
             yield from list(_open(goal, part)) if part.kind == "quantifier" else [Move(cut(part), 0.8, part)]
+        yield Move(cut(op(claim[0], "=~=", claim[1])), 0.8, TRUE)  # after its parts, for a context that does not try it
     elif claim.is_("binary", *EQUALS):
         yield from _congruence(goal, claim)
-    elif (claim.is_("unary", "!") and goal.expose(claim[0]) != claim[0]) or claim.is_("binary", "!=", "!=="):
-        if not goal.env.is_integer(claim[0]):
-            yield _case(negate(claim), FALSE, 0.5)
+    elif claim.is_("unary", "!") or (claim.is_("binary", "!=", "!==") and not goal.env.is_integer(claim[0])):
+        yield _case(negate(claim), FALSE, 0.5)
 
 
 def _congruence(goal: Goal, claim: Node) -> Iterator[Move]:
-    """Two functions are equal if they agree everywhere, and two records if their functions are."""
+    """Two records are equal if their collections and functions are."""
     ty = goal.env.type_of(claim[0])
-    if ty.name == "spec_fn":
-        yield Move(cut(op(claim[0], "=~=", claim[1])), 0.7, op(claim[0], "=~=", claim[1]))
     for name, field in goal.env.program.fields(ty).items():
         if field.name in ("spec_fn", "Seq", "Set", "ISet", "Map", "IMap"):
             same = op(Node("field", name, (claim[0],)), "=~=", Node("field", name, (claim[1],)))

@@ -48,6 +48,14 @@ def _elements(goal: Goal) -> Iterator[Move]:
                 claim = op(at(part, index), "==", element)
                 inside = between(number(0), index, length(part) if part.text != "push" else length(part[0]))
                 yield Move(assertion(implies(inside, claim)), 0.62, plainer=assertion(claim))
+            elif part.is_("binary", "+") and element[0] in part.kids and goal.env.type_of(part).name == "Seq":
+                index = element[1] if part[0] == element[0] else plus(length(part[0]), element[1])
+                claim, inside = op(at(part, index), "==", element), between(number(0), element[1], length(element[0]))
+                yield Move(assertion(implies(inside, claim)), 0.62, plainer=assertion(claim))
+            elif part.is_("method", "update", "insert") and len(part.kids) == 3 and part[0] == element[0]:
+                yield Move(
+                    assertion(implies(op(element[1], "!=", part[1]), op(at(part, element[1]), "==", element))), 0.55
+                )
     for part in goal.terms:
         if part.is_("method", "push") and len(part.kids) == 2 and goal.is_new(part):
             yield Move(assertion(op(at(part, plus(length(part[0]), 0)), "==", part[1])), 0.55)

@@ -10,7 +10,7 @@ from verus_agent.agent.logic.definitions import retyped
 from verus_agent.agent.logic.elaborate import elaborate, elaborate_call, normalize
 from verus_agent.agent.logic.env import COLLECTIONS, Env
 from verus_agent.agent.logic.simplify import simplify
-from verus_agent.agent.logic.terms import FALSE, TRUE, both, fresh, number, substitute, var, without_triggers
+from verus_agent.agent.logic.terms import EQUALS, FALSE, TRUE, both, fresh, number, substitute, var, without_triggers
 from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.premises.matching import ANY, Bindings, match
@@ -63,7 +63,8 @@ class Use:
             for claim in claims:
                 loose = {var(name): var(ANY) for name in bound_names(claim)}
                 for term in claim.walk():
-                    if head(term) and names(term).intersection(self.names):
+                    is_equation = term is claim and worth == 1 and term.is_("binary", *EQUALS)
+                    if (head(term) or is_equation) and names(term).intersection(self.names):
                         found.setdefault(without_triggers(term).replace(loose), worth)
         return sorted(found.items(), key=lambda item: (-item[1], -len(names(item[0]).intersection(self.names))))[:12]
 
@@ -84,9 +85,13 @@ class Use:
         )
 
     def _extensions(self, pattern: Node, bindings: Bindings) -> Iterator[tuple[Bindings, bool]]:
-        for term in self.goal.by_head.get(head(pattern), ())[:30]:
+        terms = self.goal.by_head.get(head(pattern), [])[:30]
+        if not head(pattern):  # an equation serves for one that is wanted, either way round
+            wanted = [claim for claim in self.goal.wanted[:4] if claim.is_("binary", *EQUALS)]
+            terms = [pattern.with_kids(*claim.kids[::way]) for claim in wanted for way in (1, -1)]
+        for term in terms:
             if (found := match(pattern, term, self.names, bindings)) is not None and self._typed(found):
-                yield found, term in self.goal.claim_terms
+                yield found, not head(pattern) or term in self.goal.claim_terms
 
     def matches(self) -> list[tuple[Bindings, float]]:
         """Ways to bind some parameters, by a beam over the patterns, each with the share of them matched."""
@@ -139,7 +144,7 @@ class Use:
 
     def at(self, claims: Sequence[Node], bindings: Bindings, types: Mapping[str, Ty]) -> Node:
         actuals = {var(name): term for name, term in bindings.items()}
-        return simplify(substitute(retyped(both(claims), types), actuals))
+        return simplify(substitute(retyped(without_triggers(both(claims)), types), actuals))
 
     def call(self, bindings: Bindings, types: Mapping[str, Ty], env: Env) -> Node | None:
         lemma = self.premise.lemma
@@ -237,13 +242,12 @@ def lemmas(goal: Goal) -> Iterator[Move]:
                 yield from use.generalised(partial, 0.5 * premise.prior)
     calls.sort(key=lambda call: -call[0])
     for rank, (prior, use, bindings) in enumerate(calls[:_OWN_CALLS]):
-        if rank < 3 and prior > 0.8:
-            yield from use.precondition(bindings, 0.55)
+        if rank < 3 and prior > 0.72:
+            yield from use.precondition(bindings, 0.7 * prior)
         yield from use.moves(bindings, prior)
-    yield from _from_library(goal)
 
 
-def _from_library(goal: Goal) -> Iterator[Move]:
+def library_lemmas(goal: Goal) -> Iterator[Move]:
     premises = goal.setting.premises
     calls: list[tuple[float, Use, Bindings]] = []
     for premise in premises.ranked(premises.library, goal.symbols, 0.55, 60):

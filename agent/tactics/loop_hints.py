@@ -38,9 +38,6 @@ def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:
     for term in terms:
         if term.is_("method", "filter"):
             yield from ((place, reveal("Seq::filter"), 0.75) for place in (Place.BEFORE, Place.START))
-        callee = site.definitions.callee(term, site.env)
-        if callee and callee.function.has_attribute("opaque"):
-            yield from ((place, reveal(callee.name.removeprefix("crate::")), 0.75) for place in Place)
     pushes = any(not write.index for path in site.shape.rounds for write in path.writes)
     if pushes and any(term.is_("method", "contains") for term in terms):
         yield Place.START, broadcast("vstd::seq_lib::lemma_seq_contains_after_push"), 0.6

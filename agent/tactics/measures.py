@@ -49,7 +49,7 @@ def measures(site: Site) -> Iterator[Guess]:
 
 def recursion_measures(parameters: Sequence[str], env: Env) -> Iterator[Guess]:
     """Why a function's calls of itself end: a parameter shrinks, or closes in on another."""
-    values = [var(name) for name in parameters if env.is_integer(var(name))]
+    values = [var(name) for name in parameters if env.exact_type(var(name)).is_integer]
     values += [length(var(name)) for name in parameters if env.type_of(var(name)).element != OPAQUE]
     gaps = [minus(a, b) for a, b in itertools.permutations(values[:4], 2)]
     ordered = [*values, *gaps, *(plus(gap, 1) for gap in gaps)]

@@ -62,6 +62,16 @@ def provers(goal: Goal) -> Iterator[Move]:
     for claim in curved[:_MOST_CLAIMS]:
         given = _relevant(goal, claim, arithmetic)
         yield Move(assertion(claim, "nonlinear_arith", given), 0.7, plainer=assertion(claim, "nonlinear_arith"))
+    remainders = [term for claim in curved[:1] for term in both([claim, *_relevant(goal, claim, arithmetic)]).walk()]
+    divisions = [term for term in dict.fromkeys(remainders) if term.is_("binary", "%", "/") and _is_nonlinear(term)]
+    # Z3 seldom finds for itself that a number is its quotient times the divisor, plus the remainder.
+    identities = {
+        op(a, "==", op(op(b, "*", op(a, "/", b)), "+", op(a, "%", b))): b for a, b in (d.kids for d in divisions[:3])
+    }
+    for identity, divisor in identities.items():
+        yield Move(assertion(identity, "nonlinear_arith", [op(divisor, "!=", number(0))]), 0.55)
+    for claim in curved[:1] if identities else ():
+        yield Move(assertion(claim, "nonlinear_arith", [*_relevant(goal, claim, arithmetic), *identities]), 0.55)
     products = [
         term for claim in claims for term in free_terms(claim) if term.is_("binary", "*") and _is_nonlinear(term)
     ]
@@ -75,10 +85,10 @@ def provers(goal: Goal) -> Iterator[Move]:
         yield Move(
             assertion(claim, "bit_vector", _relevant(goal, claim, bits)), 0.75, plainer=assertion(claim, "bit_vector")
         )
-    for claim in [part for claim in goal.claims for part in conjuncts(claim)][: 2 * _MOST_CLAIMS]:
-        if claim.kind in ("binary", "chain", "call") and not names(claim) & goal.env.variables.keys():
-            if all(part.kind != "quantifier" for part in claim.walk()):
-                yield Move(assertion(claim, "compute"), 0.6)
+    for claim in conjuncts(both(goal.claims))[: 2 * _MOST_CLAIMS]:
+        is_closed = not names(claim) & goal.env.variables.keys() and all(p.kind != "quantifier" for p in claim.walk())
+        if is_closed and claim.kind in ("binary", "chain", "call"):
+            yield Move(assertion(claim, "compute"), 0.6)
 
 
 def _has_bits(claim: Node) -> bool:

@@ -1,6 +1,6 @@
 """Every tactic, in the order in which its clauses or statements are written."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.simplify import simplify
@@ -13,7 +13,7 @@ from verus_agent.agent.tactics.decompose import decompose
 from verus_agent.agent.tactics.exits import exits
 from verus_agent.agent.tactics.extensionality import extensionality
 from verus_agent.agent.tactics.induction import induction
-from verus_agent.agent.tactics.lemmas import broadcasts, lemmas
+from verus_agent.agent.tactics.lemmas import broadcasts, lemmas, library_lemmas
 from verus_agent.agent.tactics.mutation import mutations
 from verus_agent.agent.tactics.provers import provers
 from verus_agent.agent.tactics.reveals import reveals
@@ -46,9 +46,7 @@ GoalTactic = Callable[[Goal], Iterable[Move]]
 """Offers statements for the gap before a goal. Those from 0.6 up are tried on their own first."""
 
 GOAL_TACTICS: tuple[GoalTactic, ...] = (
-    reveals, broadcasts, instances, induction, lemmas, extensionality, provers, witnesses, decompose,
+    reveals, broadcasts, instances, induction, lemmas, library_lemmas,
+    extensionality, provers, witnesses, decompose,
 )  # fmt: skip
-
-
-def moves(goal: Goal) -> Iterator[tuple[str, Move]]:
-    return ((tactic.__name__, move) for tactic in GOAL_TACTICS for move in tactic(goal))
+OPENERS: tuple[GoalTactic, ...] = (reveals, broadcasts, lemmas)  # those that need no claim
