@@ -20,7 +20,7 @@ from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.plain import Plain
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Outcome, Runner
-from verus_agent.verus_adapter.survey import Survey, blame, survey
+from verus_agent.verus_adapter.survey import Survey, blame, placeholders, survey
 from verus_agent.verus_adapter.switchboard import Switchboard
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 
@@ -94,7 +94,7 @@ async def prove_crate(
             )
             reports.append(FunctionReport(target, status, left.get(target) or errors))
     emit(Progress("", ""))
-    return CrateReport(runner.crate, reports, surveyed.elsewhere, accepted)
+    return CrateReport(runner.crate, reports, surveyed.elsewhere, accepted, list(placeholders(surveyed)))
 
 
 def _editable(target: Target) -> bool:

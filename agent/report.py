@@ -9,6 +9,7 @@ from enum import Enum
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.gate import Accepted
+from verus_agent.verus_adapter.syntax.source import Span
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class CrateReport:
     functions: Sequence[FunctionReport] = ()  # those that did not verify as they stood
     elsewhere: Sequence[Diagnostic] = ()
     accepted: Accepted | None = None
+    placeholders: Sequence[Span] = ()  # each `admit()` and `assume(false)`, which Verus counts as proofs
 
     @property
     def verifies(self) -> bool:

@@ -78,7 +78,10 @@ def _require_named(crates: Sequence[Located], functions: Sequence[str]) -> None:
 
 
 def _describe(report: CrateReport) -> list[str]:
-    sources, texts = report.crate.sources, []
+    sources = report.crate.sources
+    texts = [
+        header("warning", f"a placeholder stands for a proof at {place(span, sources)}") for span in report.placeholders
+    ]
     for function in report.functions:
         if function.status is Status.PROVED:
             given = f", given {', '.join(function.given)}" if function.given else ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from verus_agent.verus_adapter.crate import Target
@@ -10,7 +10,8 @@ from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Edit, Patch, mark
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner, require_verdict
-from verus_agent.verus_adapter.syntax.tokens import ParseError
+from verus_agent.verus_adapter.syntax.source import Span
+from verus_agent.verus_adapter.syntax.tokens import ParseError, flatten
 from verus_agent.verus_adapter.syntax.tree import LOOPS, clauses
 
 _NO_MEASURE = "exec_allows_no_decreases_clause"
@@ -65,6 +66,17 @@ def lacks_measure(target: Target) -> bool:
     except ParseError:
         return False
     return any(not clauses(loop[1], "decreases") for loop in loops)
+
+
+def placeholders(surveyed: Survey) -> Iterator[Span]:
+    """The stand-ins for proofs, in the functions that Verus checks."""
+    for target in surveyed.runner.crate.targets:
+        entry = surveyed.program.entry(target)
+        tokens = list(flatten(target.function.tokens[-1:])) if entry and entry.assumptions else []
+        for index, token in enumerate(tokens):
+            for words in (["admit", "(", ")"], ["assume", "(", "false", ")"]):
+                if token.text == words[0] and [t.text for t in tokens[index : index + len(words)]] == words:
+                    yield Span(target.source.path, token.start, tokens[index + len(words) - 1].end)
 
 
 async def survey(runner: Runner) -> Survey:

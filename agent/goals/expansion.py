@@ -9,7 +9,7 @@ from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.elaborate import elaborate
 from verus_agent.agent.logic.terms import TRUE, var
 from verus_agent.agent.tactics.schedule import GOAL_TACTICS, GoalTactic
-from verus_agent.agent.tactics.witnesses import with_witnesses
+from verus_agent.agent.tactics.witnesses import with_named_closures, with_witnesses
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
 
@@ -21,7 +21,7 @@ class Expander:
     def expand(
         self, goal: Goal, anchor: Anchor, parent: Step | None, tactics: Sequence[GoalTactic] = GOAL_TACTICS
     ) -> Iterator[tuple[Step, Goal | None, bool]]:
-        goal = with_witnesses(goal)
+        goal = with_witnesses(with_named_closures(goal))
         ghost = "" if parent or goal.setting.target.function.mode == "proof" else "ghost"
         for name, value in goal.definitions.items():
             if name not in self._declared and (code := elaborate(value, goal.env)):
@@ -33,7 +33,7 @@ class Expander:
 
             def step_of(statement: Node, move: Move = move, tactic: str = tactic) -> Step | None:
                 code = statement if move.elaborated else elaborate(statement, goal.env)
-                if not code or names(code) & undeclared:
+                if not code or _mentions(code) & undeclared:
                     return None
                 function = Anchor(goal.setting.target.function.start)
                 measure = elaborate(move.measure, goal.env) if move.measure else None
@@ -48,7 +48,12 @@ class Expander:
                 yield step, _subgoal(goal, move) if move.claim else None, move.early
 
     def _needs(self, code: Node) -> tuple[Step, ...]:
-        return tuple(self._declared[name] for name in sorted(names(code)) if name in self._declared)
+        return tuple(self._declared[name] for name in sorted(_mentions(code)) if name in self._declared)
+
+
+def _mentions(code: Node) -> frozenset[str]:
+    """With the variables that are called."""
+    return names(code) | {part[0].text for part in code.walk() if part.kind == "call"}
 
 
 def _subgoal(goal: Goal, move: Move) -> Goal:

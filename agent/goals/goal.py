@@ -96,7 +96,7 @@ class Goal:
                     continue
                 body = (
                     self.setting.definitions.unfold(term, self.env)
-                    if term.kind != "call" or term[0].kind == "name"
+                    if term.kind != "call" or (term[0].kind == "name" and term[0].text not in self.env.closures)
                     else self.expose(term)
                 )
                 if body and body != term:

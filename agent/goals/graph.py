@@ -60,7 +60,7 @@ class Vertex:
 
 class Graph:
     def __init__(self, roots: Sequence[tuple[Anchor, Goal]], expander: Expander) -> None:
-        self.root, self._expander = Vertex(roots, None, 1.0), expander
+        self.root, self._expander = Vertex(roots, None, 1.0, failed_bare=True), expander
 
     def grow(self) -> bool:
         """Expands the most promising open goals. False when none is left."""

@@ -73,7 +73,7 @@ class Definitions:
             types["Self"] = given[0] if is_method else Ty(scope.owner)
         return types
 
-    def expose(self, node: Node, env: Env, fuel: int = 8) -> Node:
+    def expose(self, node: Node, env: Env, fuel: int = 10) -> Node:
         """Unfolds definitions at the head of a claim, until a connective or a quantifier shows."""
         if not fuel:
             return node
@@ -84,6 +84,8 @@ class Definitions:
             if inner.is_("binary", "&&") and inner[0].kind != "matches":
                 return either(map(negate, conjuncts(inner)))
             return negate(inner) if inner.kind == "quantifier" or inner.is_("binary", "||", "==>") else node
+        if node.kind == "call" and node[0].kind == "name" and node[0].text in env.closures:
+            return self.expose(simplify(node.with_kids(env.closures[node[0].text], *node.kids[1:])), env, fuel - 1)
         if node.kind == "field" or (node.kind == "call" and node[0].kind != "name"):
             reduced = simplify(node.with_kids(self.expose(node[0], env, fuel - 1), *node.kids[1:]))
             return (

@@ -31,10 +31,11 @@ BITWISE = ("&", "|", "^", "<<", ">>")
 class Env:
     program: Program
     variables: Mapping[str, Ty]
+    closures: Mapping[str, Node] = field(default_factory=dict)  # what some of the variables stand for
     _types: dict[Node, Ty] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def bind(self, variables: Mapping[str, Ty]) -> Env:
-        return Env(self.program, {**self.variables, **variables})
+        return Env(self.program, {**self.variables, **variables}, self.closures)
 
     def inside(self, binders: Node) -> Env:
         return self.bind({

@@ -39,10 +39,8 @@ def with_triggers(node: Node, variables: Collection[str]) -> Node:
     bare = node.with_kids(node[0], node[1].with_kids(*(g for g in node[1].kids if g.text != "trigger")), body)
     usable = [term for term in _terms(body) if _is_trigger((term,), names(term) & bound)]
     applied = [term for term in usable if term.kind in _APPLICATIONS]
-    if _cover(
-        [term for term in applied if _is_plain(term, bound) and not _feeds_itself(term, applied, bound)],
-        bound,
-    ):
+    plain = [term for term in applied if _is_plain(term, bound) and not _calls_closure(term, {*variables, *bound})]
+    if _cover([term for term in plain if not _feeds_itself(term, applied, bound)], bound):
         return bare
     chosen = _cover(applied, bound) or _cover(usable, bound)
     if not chosen:

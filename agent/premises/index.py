@@ -79,9 +79,12 @@ class Premises:
 
     @cached_property
     def library(self) -> list[Premise]:
+        """Less what vstd broadcasts by default, which Verus's log holds already."""
+        logged = self._survey.program.functions
         return [
             Premise(lemma, f"{parse_type(lemma.owner).name}::{lemma.name}" if lemma.owner else lemma.path, prior=0.75)
             for lemma in vstd_lemmas(self._survey.runner.verus)
+            if not (lemma.broadcast and lemma.path in logged)
         ]
 
     def relevance(self, lemma: Lemma, symbols: Collection[str]) -> float:

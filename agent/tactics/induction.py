@@ -36,8 +36,8 @@ def induction(goal: Goal) -> Iterator[Move]:
     descents = list(_by_definitions(goal, use.names))
     if (
         given
-        or not descents
-        or any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method")
+        or any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method" or not descents)
+        or _sizes_sets(goal)
     ):
         hinted = frozenset[str]().union(*map(names, given))
         descents += (d for d in _by_types(goal, use.names, hinted) if not given or names(d[2]) & hinted)
@@ -50,6 +50,12 @@ def induction(goal: Goal) -> Iterator[Move]:
         yield from use.moves(bindings, 0.8, condition, measure)
         for changed, smaller in changes.items():
             yield from _rebuilt(goal, condition, var(changed), smaller)
+
+
+def _sizes_sets(goal: Goal) -> bool:
+    """The size of a set is defined by axioms, but they are as good as a recursion."""
+    sized = (term[0] for term in goal.claim_terms if term.is_("method", "len", "finite", "to_seq"))
+    return any(goal.env.type_of(term).name in ("Set", "ISet", "Multiset") for term in sized)
 
 
 def _by_definitions(goal: Goal, parameters: list[str]) -> Iterator[Descent]:

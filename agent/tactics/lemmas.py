@@ -264,7 +264,10 @@ def broadcasts(goal: Goal) -> Iterator[Move]:
         return
     premises, known = goal.setting.premises, goal.symbols | goal.setting.reachable
     own = [premise for premise in goal.setting.own_lemmas if premise.lemma.broadcast]
-    yield from (Move(broadcast(premise.name), 0.75) for premise in premises.ranked(own, known, 0.3, _FEW))
+    yield from (
+        Move(broadcast(premise.name), 0.75)
+        for premise in premises.ranked(own, known, 0 if len(own) <= _FEW else 0.3, _FEW)
+    )
     types = {goal.env.type_of(term).name for term in goal.terms} | {goal.env.type_of(view).name for view in goal.terms}
     about_collections = [
         premise

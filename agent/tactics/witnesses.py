@@ -10,6 +10,7 @@ from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import (
     both,
     conjuncts,
+    free_terms,
     fresh,
     implies,
     number,
@@ -159,3 +160,19 @@ def witnesses(goal: Goal) -> Iterator[Move]:
             for rank, values in enumerate(options):
                 instance = _instance(goal, quantifier, values)
                 yield Move(cut(instance), 0.7 * 0.9**rank, instance)
+
+
+def with_named_closures(goal: Goal) -> Goal:
+    """A trigger cannot hold a closure, but it can hold a variable that stands for one."""
+    for closure in dict.fromkeys(term for claim in goal.claims for term in free_terms(claim) if term.kind == "closure"):
+        if any(closure in claim for claim in goal.claims) and all(binder[1] for binder in closure[0].kids):
+            name = fresh({*goal.setting.taken, *goal.env.variables}, "fgh")
+            goal.setting.taken.add(name)
+            env = replace(
+                goal.env.bind({name: goal.env.exact_type(closure)}), closures={**goal.env.closures, name: closure}
+            )
+            claims, facts = (
+                tuple(part.replace({closure: var(name)}) for part in parts) for parts in (goal.claims, goal.facts)
+            )
+            goal = replace(goal, env=env, claims=claims, facts=facts, definitions={**goal.definitions, name: closure})
+    return goal
