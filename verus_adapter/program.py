@@ -48,11 +48,11 @@ class Program:
         self._entries: dict[Target, vir.Entry] = {}
         self._by_name: dict[str, list[vir.Entry]] = defaultdict(list)
         self._datatypes: dict[str, vir.Entry] = {}
-        self._prototypes: dict[tuple[str, str], Prototype | None] = {}
+        self._prototypes: dict[tuple[str, str, str], Prototype | None] = {}
         for entry in vir.entries(log):
             name = entry.path.rpartition("::")[2]
             if entry.text.startswith("(Datatype"):
-                self._datatypes[name] = entry
+                self._datatypes[name] = self._datatypes[entry.path] = entry
                 continue
             self.functions[entry.path] = entry
             self._by_name[name].append(entry)
@@ -99,17 +99,22 @@ class Program:
                 found[name].append(ty)
         return found
 
-    def prototype(self, name: str, owner: str = "") -> Prototype | None:
-        """The signature of a free function, or of a method or associated function of the type `owner`."""
-        if (name, owner) not in self._prototypes:
+    def prototype(self, name: str, owner: str = "", within: str = "") -> Prototype | None:
+        """The signature of a free function, or of a method or associated function of the type `owner`.
+
+        `within` tells namesakes apart: it is the path of the receiver's type, or the end of a function's module path.
+        """
+        if (name, owner, within) not in self._prototypes:
             options = [(entry, _prototype(entry)) for entry in self._by_name.get(name, ())]
-            options.sort(key=lambda option: option[0].path not in self.targets)
+            options.sort(
+                key=lambda option: (not _lies_within(option[0], option[1], within), option[0].path not in self.targets)
+            )
             fitting = (found for entry, found in options if self._belongs(entry, found, owner))
             declared = (
                 found for entry, found in options if owner and entry.path in self.targets and SELF in found.generics
             )
-            self._prototypes[name, owner] = next(fitting, None) or next(declared, None)
-        return self._prototypes[name, owner]
+            self._prototypes[name, owner, within] = next(fitting, None) or next(declared, None)
+        return self._prototypes[name, owner, within]
 
     def _belongs(self, entry: vir.Entry, prototype: Prototype, owner: str) -> bool:
         target, container = self.targets.get(entry.path), ["", *entry.path.split("::")[1:]][-2]
@@ -124,15 +129,23 @@ class Program:
             return {str(position): part for position, part in enumerate(ty.args)}
         if ty.name not in self._datatypes:
             return {}
-        tree = self._datatypes[ty.name].tree
+        tree = self._datatypes.get(ty.path, self._datatypes[ty.name]).tree
+        variants = vir.items(vir.get(tree, ":variants"))
         generics = [str(vir.items(part)[1]).strip('"') for part in vir.items(vir.get(tree, ":typ_params"))]
         return {
             str(vir.items(field)[1]): vir.to_type(vir.items(vir.items(field)[2])[1]).given(
                 dict(zip(generics, ty.args, strict=False))
             )
-            for variant in vir.items(vir.get(tree, ":variants"))
+            for variant in (variants if len(variants) == 1 else ())
             for field in vir.items(vir.get(variant, ":fields"))
         }
+
+
+def _lies_within(entry: vir.Entry, prototype: Prototype, within: str) -> bool:
+    receivers = [ty.peeled.path for ty in prototype.parameters[:1]]
+    return bool(within) and (
+        within in receivers or f"crate::{entry.module}".endswith(f"::{within}".removeprefix("::crate"))
+    )
 
 
 def _prototype(entry: vir.Entry) -> Prototype:

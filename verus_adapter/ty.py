@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 _MACHINE = re.compile(r"[ui](8|16|32|64|128|size)")
@@ -17,6 +17,7 @@ class Ty:
 
     name: str
     args: tuple[Ty, ...] = ()
+    path: str = field(default="", compare=False)  # of a datatype, where Verus has resolved it
 
     @property
     def is_integer(self) -> bool:
@@ -49,8 +50,12 @@ class Ty:
         room, needed = int(self.name[1:].replace("size", "32")), int(other.name[1:].replace("size", "64"))
         return room >= needed + (self.is_unsigned != other.is_unsigned)
 
+    def is_namesake(self, other: Ty) -> bool:
+        """Whether the two are known to be different datatypes of one name."""
+        return self.name == other.name and bool(self.path and other.path) and self.path != other.path
+
     def given(self, bindings: Mapping[str, Ty]) -> Ty:
-        return bindings.get(self.name) or Ty(self.name, tuple(arg.given(bindings) for arg in self.args))
+        return bindings.get(self.name) or Ty(self.name, tuple(arg.given(bindings) for arg in self.args), self.path)
 
     def __str__(self) -> str:
         args = [str(arg) for arg in self.args]

@@ -74,7 +74,7 @@ def to_type(tree: Tree) -> Ty:
             return Ty("str" if name == "StrSlice" else name.lower(), tuple(map(to_type, arguments)))
         case ["Typ", "Datatype", ["Dt", str(kind), str(path)], list(arguments), *_]:
             args = tuple(ty for ty in map(to_type, arguments) if ty.name not in ("Global", "RandomState"))
-            return Ty("tuple" if kind == "Tuple" else path.rpartition("::")[2], args)
+            return Ty("tuple" if kind == "Tuple" else path.rpartition("::")[2], args, path)
     return OPAQUE
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.logic.env import LITERAL, Env
-from verus_agent.agent.logic.terms import free_terms, var, without_triggers
+from verus_agent.agent.logic.terms import free_terms, method, var, without_triggers
 from verus_agent.agent.premises.index import Premise, Premises
 from verus_agent.agent.premises.lemma import head, symbols
 from verus_agent.verus_adapter.crate import Target
@@ -33,6 +33,11 @@ class Setting:
     @cached_property
     def own_lemmas(self) -> list[Premise]:
         return self.premises.own(self.target)
+
+    @cached_property
+    def generics(self) -> tuple[str, ...]:
+        signature = self.definitions.program.signature(self.target)
+        return signature.generics if signature else ()
 
     @cached_property
     def reached(self) -> list[Entry]:
@@ -169,6 +174,8 @@ class Goal:
             for owner in variables
             for name in self.env.program.fields(self.env.type_of(owner))
         ]
+        options = (term for term in (*variables, *fields) if self.env.type_of(term).name == "Option")
+        fields += [method(option, "unwrap") for option in options]
         mentioned = frozenset[str]().union(*map(names, self.claims))
         first = [v for v in variables if self.depth and v.text in self.new_names] + [
             v for v in variables if v.text in mentioned
@@ -194,4 +201,4 @@ def _same(wanted: Ty, found: Ty, generics: tuple[str, ...]) -> bool:
     if wanted.name in generics or OPAQUE in (wanted, found) or wanted.name == "_":
         return True
     pairs = zip(wanted.args, found.args, strict=False)
-    return wanted.name == found.name and all(_same(a, b, generics) for a, b in pairs)
+    return wanted.name == found.name and not wanted.is_namesake(found) and all(_same(a, b, generics) for a, b in pairs)

@@ -73,6 +73,8 @@ def _ends(node: Node, unit: bool) -> Iterator[Anchor]:
             yield from _ends(kid[2] if kid.kind == "arm" else kid, unit)
     elif node.kind == "block":
         last = node[-1] if node.kids else node
+        if (last[0] if last.kind == "statement" else last).kind == "jump":
+            return
         if unit or last is node or last.kind in ("statement", "let", *LOOPS):
             yield Anchor(node.start, len(node.kids))
         elif last.kind in ("if", "match", "block") and (inner := list(_ends(last, unit))):

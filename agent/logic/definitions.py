@@ -16,7 +16,8 @@ from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses
-from verus_agent.verus_adapter.ty import Ty
+from verus_agent.verus_adapter.ty import OPAQUE, Ty
+from verus_agent.verus_adapter.vir import functions_in
 
 
 class Definitions:
@@ -31,22 +32,51 @@ class Definitions:
         """The parameters of a function."""
         parameters = self.program.parameters(target)
         olds = {old(name).text: ty for name, ty in parameters.items() if ty.name == "&mut"}
-        return Env(self.program, parameters | olds)
+        return Env(self.program, parameters | olds, "::".join(target.function.scope.module))
 
     def callee(self, node: Node, env: Env) -> Target | None:
-        if node.kind == "view" or node.kind == "method":
-            name, owner = node.text.partition("::")[0] or "view", env.type_of(node[0]).name
+        receiver, module = OPAQUE, env.module
+        if node.kind in ("view", "method"):
+            name, receiver = node.text.partition("::")[0] or "view", env.type_of(node[0])
+            owner = receiver.name
         elif node.kind == "call" and node[0].kind == "name" and node[0].text not in env.variables:
             *owners, name = (part for part in node[0].text.split("::") if part.isidentifier())
-            owner = owners[-1] if owners and owners[-1][0].isupper() else ""
+            owner = owners.pop() if owners and owners[-1][0].isupper() else ""
+            module = "::".join(owners).removeprefix("crate").removeprefix("::") if owners else module
         else:
             return None
-        for target in sorted(self._by_name.get(name, ()), key=lambda target: target.function.scope.owner != owner):
+
+        def distance(target: Target) -> tuple[bool, bool]:
+            scope = target.function.scope
+            return scope.owner != owner, not "::".join(scope.module).endswith(module)
+
+        for target in sorted(self._by_name.get(name, ()), key=distance):
             scope = target.function.scope
             fits = scope.owner == owner or (owner == "Self" and scope.owner) or (owner and scope.container == "trait")
-            if fits and _readable(target.function):
+            if not (fits and _readable(target.function)):
+                continue
+            if not any(ty.peeled.is_namesake(receiver) for ty in list(self.program.parameters(target).values())[:1]):
                 return target if len(target.function.signature.parameters) == len(arguments(node)) else None
         return None
+
+    def localised(self, text: Node, callee: Target, env: Env) -> Node:
+        """Part of another module's function, with the functions that it calls named as `env` must name them."""
+        entry = self.program.entry(callee)
+        if entry is None or entry.module == env.module:
+            return text
+        reached = (self.program.targets.get(path) for path in functions_in(entry.text))
+        free = {target.function.name: target for target in reached if target and not target.function.scope.owner}
+
+        def visit(node: Node) -> Node:
+            target = free.get(node.text.rpartition("::")[2]) if node.kind == "name" else None
+            if target and (
+                node.text.isupper() or "::" in node.text or node.text not in callee.function.parameter_names
+            ):
+                here = "::".join(target.function.scope.module) == env.module
+                return var(target.function.name if here else f"crate::{target.name}")
+            return node if node.kind == "pattern" else node.map(visit)
+
+        return visit(text)
 
     def at_call(self, text: Node, callee: Target, node: Node, before: Node = NONE) -> Node:
         """Part of a callee's text, with the call's arguments for its parameters, and `before` for any `old`."""
@@ -62,7 +92,7 @@ class Definitions:
         if callee is None or callee.function.mode != "spec" or not callee.function.body:
             return None
         types = self.type_arguments(callee, [env.type_of(argument) for argument in arguments(node)])
-        body = unblock(self.at_call(retyped(callee.function.body, types), callee, node))
+        body = unblock(self.at_call(retyped(self.localised(callee.function.body, callee, env), types), callee, node))
         return None if body.kind == "block" else body
 
     def type_arguments(self, callee: Target, given: Sequence[Ty]) -> dict[str, Ty]:

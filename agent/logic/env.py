@@ -31,11 +31,12 @@ BITWISE = ("&", "|", "^", "<<", ">>")
 class Env:
     program: Program
     variables: Mapping[str, Ty]
+    module: str = ""
     closures: Mapping[str, Node] = field(default_factory=dict)  # what some of the variables stand for
     _types: dict[Node, Ty] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def bind(self, variables: Mapping[str, Ty]) -> Env:
-        return Env(self.program, {**self.variables, **variables}, self.closures)
+        return Env(self.program, {**self.variables, **variables}, self.module, self.closures)
 
     def inside(self, binders: Node) -> Env:
         return self.bind({
@@ -97,6 +98,8 @@ class Env:
                 return kinds.pop() if len(kinds) == 1 else INT if all(ty.is_integer for ty in kinds) else OPAQUE
             case "call" if node[0].text in ("old", "final"):
                 return self.exact_type(node[1])
+            case "call" if node[0].text.endswith("Set::new") and len(node.kids) == 2:
+                return Ty(node[0].text.split("::")[-2], self.type_of(node[1]).args[:1])
             case "call" | "method":
                 found = self.prototype(node)
                 return found.result if found else OPAQUE
@@ -137,7 +140,7 @@ class Env:
             return Ty("Seq", (ty.element,))
         if ty.name in _VIEWS:
             return Ty(_VIEWS[ty.name], ty.args[: 2 if "Map" in ty.name else 1])
-        found = self.program.prototype("view", ty.name)
+        found = self.program.prototype("view", ty.name, ty.path)
         return found.given([ty]).result if found else OPAQUE
 
     def prototype(self, node: Node) -> Prototype | None:
@@ -147,7 +150,8 @@ class Env:
                 closure = self.type_of(node[0])
                 return Prototype(closure.args[:-1], closure.args[-1]) if closure.name == "spec_fn" else None
             *owners, name = (part for part in node[0].text.split("::") if part.isidentifier())
-            found = self.program.prototype(name, owners[-1] if owners and owners[-1][0].isupper() else "")
+            owner = owners[-1] if owners and owners[-1][0].isupper() else ""
+            found = self.program.prototype(name, owner, "::".join(owners[: len(owners) - bool(owner)]) or self.module)
             arguments = node.kids[1:]
         else:
             receiver, arguments = self.type_of(node[0]), node.kids
@@ -156,11 +160,13 @@ class Env:
             if node.text in _SEQ_METHODS and (receiver.name == "Seq" or receiver.element != OPAQUE):
                 parameters, result = _SEQ_METHODS[node.text]
                 return Prototype((_SELF, *parameters), result, ("A",)).given([Ty("Seq", (receiver.element,))])
+            if receiver.name == "Option" and node.text == "unwrap" and receiver.args:
+                return Prototype((receiver,), receiver.args[0])
             if receiver.name == "{iterator}" and node.text == "index":
                 return Prototype((receiver,), INT)
             if receiver.name in COLLECTIONS and (found := _collection_method(receiver, node.text)):
                 return found
-            found = self.program.prototype(node.text.partition("::")[0], receiver.name)
+            found = self.program.prototype(node.text.partition("::")[0], receiver.name, receiver.path)
         if found is None or len(found.parameters) != len(arguments):
             return None
         return found.given([self.type_of(argument) for argument in arguments]) if found.generics else found

@@ -219,7 +219,7 @@ class Walk:
         placement = Placement(self._target, site, env, self.ghosts, gap)
         placed = placement.invariants(guesses)
         self._guesses.update(placed)
-        kept = dict(placed.values())
+        kept = dict(guess for step, guess in placed.items() if self._gaps is None or step not in self._refuted)
         existing = [normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")]
         inside = Facts().adding(item for item in kept.items() if item[1] >= _WORTH_CARRYING).knowing(existing)
         self._steps += [*placed, *placement.others([*kept, *existing])]

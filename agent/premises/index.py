@@ -22,7 +22,6 @@ class Premise:
     name: str  # as the function at hand must spell it
     target: Target | None = None  # None in vstd
     prior: float = 1.0
-    nearby: bool = False  # its contract's text means the same here
 
 
 def path_from(user: Target, used: Target) -> str:
@@ -62,7 +61,7 @@ class Premises:
         }
         while grown := {path for path, callees in callers.items() if path not in barred and callees & barred}:
             barred |= grown
-        found = []
+        found: list[Premise] = []
         for target, lemma in self._own.items():
             entry, scope = program.entry(target), target.function.scope
             is_public = (scope.container != "mod" and scope.container != "impl") or any(
@@ -72,10 +71,15 @@ class Premises:
             if entry and entry.path not in barred and (is_public or inside):
                 # What is admitted or still failing would make a weaker result, so it comes last.
                 prior = 0.8 if target in failing else 0.95 if entry.is_trusted_lemma else 1.0
-                found.append(
-                    Premise(lemma, path_from(user, target), target, prior, scope.module == user.function.scope.module)
-                )
+                found += (Premise(lemma, name, target, prior) for name in self._names(user, target, lemma))
         return found
+
+    def _names(self, user: Target, used: Target, lemma: Lemma) -> list[str]:
+        """A trait's lemma without a receiver is called on a type, which may be any of the user's parameters."""
+        if used.function.scope.container != "trait" or lemma.is_method:
+            return [path_from(user, used)]
+        signature = self._survey.program.signature(user)
+        return [f"{name.rstrip('%')}::{lemma.name}" for name in (signature.generics if signature else ())]
 
     @cached_property
     def library(self) -> list[Premise]:
@@ -84,7 +88,7 @@ class Premises:
         return [
             Premise(lemma, f"{parse_type(lemma.owner).name}::{lemma.name}" if lemma.owner else lemma.path, prior=0.75)
             for lemma in vstd_lemmas(self._survey.runner.verus)
-            if not (lemma.broadcast and lemma.path in logged)
+            if not (lemma.broadcast and lemma.path in logged) and "::std_specs::" not in lemma.path
         ]
 
     def relevance(self, lemma: Lemma, symbols: Collection[str]) -> float:

@@ -7,7 +7,7 @@ from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.definitions import arguments
 from verus_agent.agent.logic.env import COLLECTIONS
 from verus_agent.agent.logic.linear import minus, plus
-from verus_agent.agent.logic.terms import EQUALS, at, between, implies, length, number, op
+from verus_agent.agent.logic.terms import EQUALS, at, between, implies, length, negate, number, op
 from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.tactics.statements import assertion, cut
 from verus_agent.verus_adapter.syntax.tree import Node
@@ -23,6 +23,11 @@ def extensionality(goal: Goal) -> Iterator[Move]:
         if claim.is_("binary", *EQUALS) and is_collection(claim[0]):
             yield Move(assertion(op(claim[0], "=~=", claim[1])), 0.85)
             yield Move(assertion(op(claim[1], "=~=", claim[0])), 0.6)
+    for fact in goal.facts[: goal.new_facts]:
+        if fact.is_("binary", "!=", "!==") and is_collection(fact[0]):
+            yield Move(assertion(negate(op(fact[0], "=~=", fact[1]))), 0.7)
+        if fact.is_("binary", *EQUALS) and goal.env.type_of(fact[0]).name == "Seq":
+            yield Move(assertion(op(length(fact[0]), "==", length(fact[1]))), 0.62)
     pairs = []
     for term in goal.claim_terms:
         if term.kind in ("call", "method") and term.text not in ("len", "contains", "contains_key", "dom"):

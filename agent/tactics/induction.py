@@ -30,15 +30,12 @@ def induction(goal: Goal) -> Iterator[Move]:
         return
     name = f"Self::{lemma.name}" if target.function.scope.owner else lemma.name
     use, given = (
-        Use(goal, Premise(lemma, name, target, nearby=True)),
+        Use(goal, Premise(lemma, name, target)),
         clauses(target.function.signature.specs, "decreases"),
     )
     descents = list(_by_definitions(goal, use.names))
-    if (
-        given
-        or any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method" or not descents)
-        or _sizes_sets(goal)
-    ):
+    in_methods = any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method")
+    if given or in_methods or (goal.setting.recursive and not descents) or _sizes_sets(goal):
         hinted = frozenset[str]().union(*map(names, given))
         descents += (d for d in _by_types(goal, use.names, hinted) if not given or names(d[2]) & hinted)
     # A function has one measure, so only the descents that share the first one are on offer.

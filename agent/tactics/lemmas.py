@@ -10,15 +10,27 @@ from verus_agent.agent.logic.definitions import retyped
 from verus_agent.agent.logic.elaborate import elaborate, elaborate_call, normalize
 from verus_agent.agent.logic.env import COLLECTIONS, Env
 from verus_agent.agent.logic.simplify import simplify
-from verus_agent.agent.logic.terms import EQUALS, FALSE, TRUE, both, fresh, number, substitute, var, without_triggers
+from verus_agent.agent.logic.terms import (
+    EQUALS,
+    FALSE,
+    TRUE,
+    both,
+    fresh,
+    number,
+    substitute,
+    var,
+    view,
+    without_triggers,
+)
 from verus_agent.agent.premises.index import Premise
-from verus_agent.agent.premises.lemma import head
+from verus_agent.agent.premises.lemma import head, symbols
 from verus_agent.agent.premises.matching import ANY, Bindings, match
 from verus_agent.agent.tactics.statements import broadcast, cut, for_all, under
 from verus_agent.verus_adapter.program import SELF, Prototype
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
 from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
 
+_COMMON = frozenset({"len", "finite", "contains", "contains_key", "dom", "[]"})
 _FEW = 12  # in a crate with no more lemmas than this, each is worth a try
 _OWN_CALLS, _LIBRARY_CALLS = 36, 12
 
@@ -45,6 +57,8 @@ class Use:
 
     def _normal(self, claims: Sequence[Node]) -> list[Node]:
         env = Env(self.goal.env.program, dict(zip(self.names, self.prototype.parameters, strict=False)))
+        if target := self.premise.target:
+            claims = [self.goal.setting.definitions.localised(claim, target, self.goal.env) for claim in claims]
         return [normalize(claim, env) for claim in claims]
 
     @cached_property
@@ -117,7 +131,10 @@ class Use:
                 terms = [t for t in self.goal.of_type(Ty(SELF), (SELF,)) if self._typed({**bindings, name: t})][:8]
                 terms.sort(key=lambda term: (term != var(name), term in bindings.values()))
                 options.append(
-                    [(rank, name, term) for rank, term in enumerate([*terms[:4], *[number(0)] * ty.is_integer])]
+                    [
+                        (rank, name, term)
+                        for rank, term in enumerate([*terms[:4], *[number(0)] * (ty.is_integer and name != "self")])
+                    ]
                 )
         for chosen in sorted(itertools.islice(itertools.product(*options), 300), key=lambda c: sum(o[0] for o in c)):
             whole = {**bindings, **{name: term for _, name, term in chosen}}
@@ -135,6 +152,8 @@ class Use:
         )
         if len(loose) != 1 or loose[0] in mentioned.replace("<", " ").replace(">", " ").replace(",", " ").split():
             return [types]
+        if loose[0] in self.goal.setting.generics:
+            return [{**types, loose[0]: Ty(loose[0]), "<explicit>": OPAQUE}]
         held = (
             ty.args[0]
             for term in self.goal.terms
@@ -143,7 +162,8 @@ class Use:
         return [{**types, loose[0]: ty, "<explicit>": ty} for ty in dict.fromkeys(held) if "?" not in str(ty)][:4]
 
     def at(self, claims: Sequence[Node], bindings: Bindings, types: Mapping[str, Ty]) -> Node:
-        actuals = {var(name): term for name, term in bindings.items()}
+        wanted = dict(zip(self.names, self.prototype.parameters, strict=False))
+        actuals = {var(name): view(term) if wanted[name].name == "Seq" else term for name, term in bindings.items()}
         return simplify(substitute(retyped(without_triggers(both(claims)), types), actuals))
 
     def call(self, bindings: Bindings, types: Mapping[str, Ty], env: Env) -> Node | None:
@@ -164,18 +184,27 @@ class Use:
         for types in self.type_arguments(bindings):
             call, needed = self.call(bindings, types, env), self.at(self.premises, bindings, types)
             plain = elaborate(condition, env)
+            if self._is_own_impl(bindings):
+                continue
             if not call or needed == FALSE or not plain:
                 continue
-            speakable = self.premise.nearby or all(
+            speakable = self.premise.target or all(
                 part.kind != "call" and "::" not in part.text for part in needed.walk()
             )
             guard = elaborate(both([condition, needed]), env) if speakable else None
             guarded = under(guard or plain, call)
             yield Move(guarded, prior, plainer=under(plain, call), measure=measure, elaborated=True)
 
+    def _is_own_impl(self, bindings: Bindings) -> bool:
+        """A trait's lemma on the type at hand would be the very function that is being proved."""
+        function = self.goal.setting.target.function
+        same_name = self.premise.lemma.name == function.name and function.scope.container == "trait impl"
+        own = self.goal.env.type_of(var("self"))
+        return same_name and self.goal.env.type_of(bindings.get("self", var("self"))) in (own, OPAQUE)
+
     def precondition(self, bindings: Bindings, prior: float, condition: Node = TRUE) -> Iterator[Move]:
         """An unmet precondition is a goal of its own."""
-        for types in self.type_arguments(bindings)[:1] if self.premise.nearby else ():
+        for types in self.type_arguments(bindings)[:1] if self.premise.target else ():
             for premise in self.premises:
                 claim = self.at([premise], bindings, types)
                 if claim not in (TRUE, FALSE, *self.goal.facts) and not self.goal.env.is_integer(
@@ -196,7 +225,7 @@ class Use:
             for name, ty in zip(self.names, self.prototype.parameters, strict=False)
             if name not in bindings
         ]
-        for types in self.type_arguments(bindings)[:2] if free and self.premise.nearby and len(free) <= 4 else ():
+        for types in self.type_arguments(bindings)[:2] if free and self.premise.target and len(free) <= 4 else ():
             taken, whole, binders = {*self.goal.env.variables, "self"}, dict(bindings), []
             for name, ty in free:
                 taken.add(new := fresh(taken, [name.replace("self", "this")]))
@@ -212,7 +241,7 @@ class Use:
                 without_triggers(self.at(part, whole, types)) for part in (self.premises, self.conclusions)
             )
             made = elaborate(for_all(quantifier, premise, claim, TRUE), self.goal.env)
-            if call and made:
+            if call and made and not self._is_own_impl(whole):
                 yield Move(made.with_kids(made[0], made[1], Node("block", "", (call,))), prior, elaborated=True)
 
 
@@ -252,7 +281,7 @@ def library_lemmas(goal: Goal) -> Iterator[Move]:
     calls: list[tuple[float, Use, Bindings]] = []
     for premise in premises.ranked(premises.library, goal.symbols, 0.55, 60):
         use = Use(goal, premise)
-        if premise.lemma.callable and use.names:
+        if premise.lemma.callable and use.names and symbols(premise.lemma.premises) <= goal.symbols | _COMMON:
             whole = [(b, share) for b, share in use.matches() if len(b) == len(use.names) and share > 0.3]
             calls += [(premise.prior * (0.45 + 0.3 * share), use, bindings) for bindings, share in whole[:2]]
     for prior, use, bindings in sorted(calls, key=lambda call: -call[0])[:_LIBRARY_CALLS]:

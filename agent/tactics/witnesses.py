@@ -5,19 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.linear import plus
-from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import (
     both,
     conjuncts,
     free_terms,
     fresh,
     implies,
+    negate,
     number,
     substitute,
     var,
     without_triggers,
 )
+from verus_agent.agent.logic.vstd import pointwise
 from verus_agent.agent.premises.lemma import symbols
 from verus_agent.agent.tactics.statements import assertion, cut
 from verus_agent.verus_adapter.syntax.tree import Node, names
@@ -31,6 +33,8 @@ def _quantifiers(goal: Goal, fact: Node, conditions: tuple[Node, ...] = (), fuel
     claim = goal.expose(fact)
     if claim.is_("quantifier", "forall", "exists"):
         yield conditions, claim
+    elif claim.is_("binary", "!=", "!==") and (meaning := pointwise(claim, goal.env)):
+        yield from ((conditions, negate(part)) for part in conjuncts(meaning) if part.kind == "quantifier")
     elif fuel and claim.is_("binary", "&&"):
         for part in conjuncts(claim):
             yield from _quantifiers(goal, part, conditions, fuel - 1)
@@ -80,7 +84,7 @@ def _instance(goal: Goal, quantifier: Node, values: tuple[Node, ...]) -> Node:
         ty = _binder_type(quantifier, binder, goal)
         narrows = ty.is_integer and ty != INT and goal.env.type_of(value).is_integer and goal.env.type_of(value) != ty
         changes[var(binder[0].text)] = Node("cast", ty.name, (value,)) if narrows else value
-    return simplify(substitute(without_triggers(quantifier[2]), changes))
+    return normalize(substitute(without_triggers(quantifier[2]), changes), goal.env)
 
 
 def _instances(goal: Goal) -> Iterator[tuple[tuple[Node, ...], Node, int]]:

@@ -12,7 +12,11 @@ from verus_agent.verus_adapter.guard.violation import Reason, Violation
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.syntax.source import Span
 
-_SERIALS = re.compile(r'(?::id|RustcId|ClosureKind\s+\w+\s*\))\s+\d+|"[^"\n]*:\d+:\d+: \d+:\d+ \(#\d+\)"|\s+')
+# What differs between two logs of the same function: serial numbers, spans, layout, and a note on its users.
+_SERIALS = re.compile(
+    r":broadcast_forall_only\s+\w+|"
+    r'(?::id|RustcId|ClosureKind\s+\w+\s*\))\s+\d+|"[^"\n]*:\d+:\d+: \d+:\d+ \(#\d+\)"|\s+'
+)
 _FREE = (":decrease", ":attrs", ":body", ":extra_dependencies")
 _FORBIDDEN = {
     "vstd::pervasive::assume": Reason.ASSUMPTION,
