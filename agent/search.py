@@ -22,8 +22,10 @@ from verus_agent.verus_adapter.checker import Board, Checker, Unsupported
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.steps import Step, without
 from verus_agent.verus_adapter.survey import Survey
+from verus_agent.verus_adapter.syntax.tree import Node
 
 _ATTEMPTS = 3
+_BREADTHS = (1, 2, 3)  # a graph that is exhausted with time to spare starts again, wider
 Proof = tuple[Step, ...]
 
 
@@ -100,17 +102,23 @@ class _Attempt:
 
     async def statements(self, checker: Checker) -> None:
         """Whatever the invariants leave open becomes a goal."""
-        if self.shrinker:
-            return
         search, base = self.search, [step for step in self.steps if step in self.selection.survivors]
-        roots = root_goals(self.setting, self.walk, search.survey.failing[self.target])
-        graph = Graph(roots, Expander(self.walk.ghosts.declarations))
-        while not self.shrinker and graph.grow():
-            self.steps = without(dict.fromkeys([*base, *graph.root.steps()]), self.banned)
-            search.say(self.target, f"checking {len(self.steps)} steps")
-            async with checker.open(self.target, self.steps, self.clock) as board:
-                if (proof := await graph.check(board, frozenset(base).intersection(board.steps))) is not None:
-                    await self._shrink(board, proof)
+        tried: set[Node] = set()
+        for breadth in _BREADTHS:
+            if self.shrinker:
+                return
+            setting = replace(self.setting, breadth=breadth, taken=set(self.setting.taken))
+            roots = root_goals(setting, self.walk, search.survey.failing[self.target])
+            graph, earlier = Graph(roots, Expander(self.walk.ghosts.declarations)), frozenset(tried)
+            while not self.shrinker and graph.grow():
+                self.steps = without(dict.fromkeys([*base, *graph.root.steps()]), self.banned)
+                if earlier.issuperset(step.code for step in self.steps):
+                    break
+                tried.update(step.code for step in self.steps)
+                search.say(self.target, f"checking {len(self.steps)} steps")
+                async with checker.open(self.target, self.steps, self.clock) as board:
+                    if (proof := await graph.check(board, frozenset(base).intersection(board.steps))) is not None:
+                        await self._shrink(board, proof)
 
     async def _shrink(self, board: Board, proof: frozenset[Step]) -> None:
         self.search.say(self.target, "shrinking")

@@ -29,6 +29,7 @@ class Setting:
     definitions: Definitions
     premises: Premises
     taken: set[str]  # names that a new variable may not have
+    breadth: int = 1  # scales how many moves the tactics offer, and picks the measure for an induction
 
     @cached_property
     def own_lemmas(self) -> list[Premise]:

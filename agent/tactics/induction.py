@@ -35,11 +35,18 @@ def induction(goal: Goal) -> Iterator[Move]:
     )
     descents = list(_by_definitions(goal, use.names))
     in_methods = any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method")
-    if given or in_methods or (goal.setting.recursive and not descents) or _sizes_sets(goal):
+    if (
+        given
+        or in_methods
+        or (goal.setting.recursive and goal.setting.breadth > 1)
+        or (goal.setting.recursive and not descents)
+        or _sizes_sets(goal)
+    ):
         hinted = frozenset[str]().union(*map(names, given))
         descents += (d for d in _by_types(goal, use.names, hinted) if not given or names(d[2]) & hinted)
-    # A function has one measure, so only the descents that share the first one are on offer.
-    measure = NONE if given or not descents else descents[0][2]
+    # A function has one measure, so only the descents that share one are on offer at a time.
+    measures = list(dict.fromkeys(descent[2] for descent in descents))
+    measure = NONE if given or not measures else measures[(goal.setting.breadth - 1) % len(measures)]
     usable = [descent for descent in descents if given or descent[2] == measure]
     for condition, changes, _ in usable[:_MOST_CALLS]:
         bindings = {name: changes.get(name, var(name)) for name in use.names}

@@ -133,7 +133,12 @@ class Use:
                 options.append(
                     [
                         (rank, name, term)
-                        for rank, term in enumerate([*terms[:4], *[number(0)] * (ty.is_integer and name != "self")])
+                        for rank, term in enumerate(
+                            [
+                                *terms[: 2 + 2 * self.goal.setting.breadth],
+                                *[number(0)] * (ty.is_integer and name != "self"),
+                            ]
+                        )
                     ]
                 )
         for chosen in sorted(itertools.islice(itertools.product(*options), 300), key=lambda c: sum(o[0] for o in c)):
@@ -247,19 +252,20 @@ class Use:
 
 def lemmas(goal: Goal) -> Iterator[Move]:
     premises, own = goal.setting.premises, [p for p in goal.setting.own_lemmas if p.lemma.callable]
-    few = len(own) <= _FEW
-    chosen = premises.ranked(own, goal.symbols | goal.setting.reachable, 0 if few else 0.4, 2 * _FEW)
+    breadth = goal.setting.breadth
+    few, most = len(own) <= _FEW * breadth, _OWN_CALLS * breadth
+    chosen = premises.ranked(own, goal.symbols | goal.setting.reachable, 0 if few else 0.4, 2 * _FEW * breadth)
     calls: list[tuple[float, Use, Bindings]] = []
     for premise in chosen:
         use, found = Use(goal, premise), 0
         matches = use.matches()
         for partial, share in matches:
-            for bindings in itertools.islice(use.completions(partial), 6 if few else 2):
-                if goal.depth and not (share > 0.5 or any(map(goal.is_new, bindings.values()))):
+            for bindings in itertools.islice(use.completions(partial), (6 if few else 2) * breadth):
+                if goal.depth and not (share > 0.5 or breadth > 1 or any(map(goal.is_new, bindings.values()))):
                     continue
                 calls.append((premise.prior * (0.68 + 0.3 * share) * 0.96**found, use, bindings))
                 found += 1
-            if found >= max(3, _OWN_CALLS // len(chosen)):
+            if found >= max(3, most // len(chosen)):
                 break
         if not goal.depth:
             receivers = (
@@ -270,8 +276,8 @@ def lemmas(goal: Goal) -> Iterator[Move]:
             for partial in [*receivers, *(m for m, _ in matches[:1])]:
                 yield from use.generalised(partial, 0.5 * premise.prior)
     calls.sort(key=lambda call: -call[0])
-    for rank, (prior, use, bindings) in enumerate(calls[:_OWN_CALLS]):
-        if rank < 3 and prior > 0.72:
+    for rank, (prior, use, bindings) in enumerate(calls[:most]):
+        if rank < 3 * breadth and prior > 0.82 - 0.1 * breadth:
             yield from use.precondition(bindings, 0.7 * prior)
         yield from use.moves(bindings, prior)
 
@@ -279,12 +285,17 @@ def lemmas(goal: Goal) -> Iterator[Move]:
 def library_lemmas(goal: Goal) -> Iterator[Move]:
     premises = goal.setting.premises
     calls: list[tuple[float, Use, Bindings]] = []
-    for premise in premises.ranked(premises.library, goal.symbols, 0.55, 60):
+    for premise in premises.ranked(
+        premises.library, goal.symbols, 0.65 - 0.1 * goal.setting.breadth, 60 * goal.setting.breadth
+    ):
         use = Use(goal, premise)
         if premise.lemma.callable and use.names and symbols(premise.lemma.premises) <= goal.symbols | _COMMON:
             whole = [(b, share) for b, share in use.matches() if len(b) == len(use.names) and share > 0.3]
-            calls += [(premise.prior * (0.45 + 0.3 * share), use, bindings) for bindings, share in whole[:2]]
-    for prior, use, bindings in sorted(calls, key=lambda call: -call[0])[:_LIBRARY_CALLS]:
+            calls += [
+                (premise.prior * (0.45 + 0.3 * share), use, bindings)
+                for bindings, share in whole[: 2 * goal.setting.breadth]
+            ]
+    for prior, use, bindings in sorted(calls, key=lambda call: -call[0])[: _LIBRARY_CALLS * goal.setting.breadth]:
         yield from use.moves(bindings, prior)
 
 

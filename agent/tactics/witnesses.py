@@ -91,15 +91,15 @@ def _instances(goal: Goal) -> Iterator[tuple[tuple[Node, ...], Node, int]]:
     """Instances of the facts, and instances of those, each with its conditions and a rank."""
     facts = [(fact, index < goal.new_facts) for index, fact in enumerate(goal.facts)]
     found = ((c, q, new) for fact, new in facts for c, q in _quantifiers(goal, fact) if q.text == "forall")
-    wanted = symbols(goal.wanted)
+    wanted, count = symbols(goal.wanted), 4 * goal.setting.breadth
     pending = list(itertools.islice(found, _MOST_FACTS))
     pending.sort(key=lambda item: -len(symbols([item[1]]) & wanted) / (len(symbols([item[1]])) or 1))
-    level = [(*item, place // 3) for place, item in enumerate(pending[:12])]
+    level = [(*item, place // 3) for place, item in enumerate(pending[: 3 * count])]
     for depth in range(3):
         deeper = []
-        for conditions, quantifier, new, place in level[:12]:
-            fresh_values = (v for v in _values(goal, quantifier, 4) if new or any(map(goal.is_new, v)))
-            for rank, values in enumerate(itertools.islice(fresh_values, 4)):
+        for conditions, quantifier, new, place in level[: 3 * count]:
+            fresh_values = (v for v in _values(goal, quantifier, count) if new or any(map(goal.is_new, v)))
+            for rank, values in enumerate(itertools.islice(fresh_values, count)):
                 instance = _instance(goal, quantifier, values)
                 yield conditions, instance, place + rank + depth
                 inner = _quantifiers(goal, instance, conditions)
@@ -109,7 +109,9 @@ def _instances(goal: Goal) -> Iterator[tuple[tuple[Node, ...], Node, int]]:
 
 def instances(goal: Goal) -> Iterator[Move]:
     """Z3 uses a quantifier only for terms that match its trigger. Asserting an instance supplies them."""
-    for conditions, instance, rank in sorted(_instances(goal), key=lambda item: item[2])[:_MOST_INSTANCES]:
+    for conditions, instance, rank in sorted(_instances(goal), key=lambda item: item[2])[
+        : _MOST_INSTANCES * goal.setting.breadth
+    ]:
         plain = instance[1] if instance.is_("binary", "==>") else instance
         yield Move(assertion(implies(both(conditions), instance)), 0.7 * 0.96**rank, plainer=assertion(plain))
 
