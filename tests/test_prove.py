@@ -120,6 +120,22 @@ def test_flags_reach_verus(tmp_path):
 
 
 @verus
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "lib.rs": "#![verifier::exec_allows_no_decreases_clause]\nmod a;",
+            "a.rs": in_verus("fn serve() { loop { } }"),
+        },
+        {"lib.rs": in_verus("fn serve() { #[cfg(never)] loop { } }")},
+    ],
+)
+def test_a_loop_that_needs_no_measure_gets_none(tmp_path, files):
+    write(tmp_path, files)
+    assert cli("prove", "--check", tmp_path).returncode == 0
+
+
+@verus
 def test_a_signal_leaves_no_folder_behind(tmp_path):
     file, scratch = write(tmp_path, {"fill.rs": in_verus(FILL)}), tmp_path / "tmp"
     scratch.mkdir()

@@ -25,6 +25,7 @@ BUDGETS = {  # Verus runs, proof lines
     "in_place": (4, 32),
     "iterators": (4, 20),
     "jumps": (4, 28),
+    "lemmas": (8, 40),
     "nested": (4, 40),
     "started": (5, 6),
 }

@@ -16,7 +16,7 @@ from verus_agent.verus_adapter.guard.violation import Reason, Violation
 from verus_agent.verus_adapter.locate import Located, locate
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
 from verus_agent.verus_adapter.survey import CompileError
-from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.syntax.source import Span
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,7 @@ class Pairing:
             if self._read(path) != path.read_bytes():
                 raise Violation(Reason.ITEM, Span(path, 0, 0), f"{path.name} differs, and holds no proofs")
         for crate in crates:
-            changed = {p: Source(p, text, crate.sources[p].module) for p, text in self.texts(crate).items()}
-            check_text(crate.sources, changed)
+            check_text(crate.sources, crate.changed(self.texts(crate)))
 
 
 def _files(folder: Path) -> set[Path]:

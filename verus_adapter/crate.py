@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -55,15 +55,20 @@ class Crate:
         sources: dict[Path, Source] = {}
         included: dict[Path, bytes] = {}
 
-        def visit(path: Path, module: tuple[str, ...], folder: Path) -> None:
-            source = sources[path] = Source(path, _read(path), module)
-            for child, name, child_folder in _submodules(source, folder):
+        def visit(path: Path, module: tuple[str, ...], attributes: tuple[str, ...], folder: Path) -> None:
+            source = sources[path] = Source(path, _read(path), module, attributes)
+            for child, item, child_folder in _submodules(source, folder):
                 if child.is_file() and child not in sources:
-                    visit(child, name, child_folder)
+                    visit(
+                        child, (*item.scope.module, item.name), (*item.scope.attributes, *item.attributes), child_folder
+                    )
             included.update((file, _read(file)) for file in _included(source) if file.is_file())
 
-        visit(root, (), root.parent)
+        visit(root, (), (), root.parent)
         return cls(root, invocation, sources, included)
+
+    def changed(self, texts: Mapping[Path, bytes]) -> dict[Path, Source]:
+        return {path: replace(self.sources[path], text=text) for path, text in texts.items()}
 
     @cached_property
     def parsed(self) -> list[Source]:
@@ -128,8 +133,8 @@ def _path_attributes(item: Item) -> list[str]:
     return [_relative_path(value) for key, equals, value in triples if (key.text, equals.op) == ("path", "=")]
 
 
-def _submodules(source: Source, folder: Path) -> Iterator[tuple[Path, tuple[str, ...], Path]]:
-    """Each file that a `mod name;` may mean, with its module path and the folder of its own submodules."""
+def _submodules(source: Source, folder: Path) -> Iterator[tuple[Path, Item, Path]]:
+    """Each file that a `mod name;` may mean, with that item and the folder of its own submodules."""
     folders = {source.module: folder}
     for item in _items(source):
         if item.kind != "mod":
@@ -141,10 +146,10 @@ def _submodules(source: Source, folder: Path) -> Iterator[tuple[Path, tuple[str,
             folders[module] = base / paths[0] if paths else here / name
             continue
         for path in paths:
-            yield absolute(base / path), module, absolute(base / path).parent
+            yield absolute(base / path), item, absolute(base / path).parent
         if not any(attribute.startswith("path=") for attribute in item.attributes):
             for default in (here / f"{name}.rs", here / name / "mod.rs"):
-                yield absolute(default), module, here / name
+                yield absolute(default), item, here / name
 
 
 def _included(source: Source) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from verus_agent.verus_adapter.guard.meaning import check_meaning
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner
 from verus_agent.verus_adapter.survey import stubs
-from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.syntax.source import Span
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ async def gate(
     Functions in `unproved` must be untouched. Their bodies are stubbed in the copy that Verus sees.
     """
     old = runner.crate
-    changed = {path: Source(path, text, old.sources[path].module) for path, text in texts.items()}
+    changed = old.changed(texts)
     inserted = check_text(old.sources, changed)
     new = Crate(old.root, old.invocation, {**old.sources, **changed}, old.included)
     counterparts = _counterparts(old, new, inserted)

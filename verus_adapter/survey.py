@@ -103,11 +103,14 @@ async def survey(runner: Runner) -> Survey:
         if aborting:
             stubbed += dict.fromkeys(aborting)
             continue
-        for target in excused:
-            if found.program.entry(target):
-                found.failing.setdefault(target, [])
-        if excused and not found.failing and not found.elsewhere:  # all were compiled out
-            excused, found = [], None
-            continue
+        if excused and not found.failing and not found.elsewhere:  # `cfg` may remove the loops that we saw
+            exact = await runner.verify(Patch(runner.crate.sources))
+            if exact.outcome is Outcome.VERIFIED:
+                return found
+            if not any(map(found.program.entry, excused)):
+                require_verdict(exact)
+                found.elsewhere += exact.errors
+        for target in filter(found.program.entry, excused):
+            found.failing.setdefault(target, [])
         found.failing = {target: found.failing[target] for target in runner.crate.targets if target in found.failing}
         return found

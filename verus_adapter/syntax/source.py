@@ -26,6 +26,7 @@ class Source:
     path: Path
     text: bytes
     module: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()  # of the modules around it
 
     @cached_property
     def tokens(self) -> list[Token]:
@@ -34,7 +35,11 @@ class Source:
     @cached_property
     def items(self) -> tuple[Item, ...]:
         """Every item, however deeply nested, in order."""
-        return tuple(item for top in parse_items(self.tokens, Scope(self.module)) for item in top.walk())
+        return tuple(
+            item
+            for top in parse_items(self.tokens, Scope(self.module, attributes=self.attributes))
+            for item in top.walk()
+        )
 
     @cached_property
     def functions(self) -> tuple[Function, ...]:
