@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from verus_agent.agent.search import Found, Proof, Search
 from verus_agent.verus_adapter.crate import Target
-from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.edits import Edit, Patch, Piece
 from verus_agent.verus_adapter.gate import Accepted, gate
 from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Outcome, require_verdict
 from verus_agent.verus_adapter.steps import Step
-from verus_agent.verus_adapter.survey import blame
+from verus_agent.verus_adapter.survey import Survey, blame
 
 _SEARCHES = 3
 _PATIENCE = 10  # times the first run, for a run of the gate
@@ -59,7 +59,7 @@ async def submit(search: Search, found: Mapping[Target, Found]) -> tuple[Accepte
             if isinstance(verdict, Accepted):
                 due = {target: entry for target, entry in entries.items() if not (entry.shrunk or entry.reshrunk)}
                 if not due:
-                    return verdict, set(entries)
+                    return await _quietened(surveyed, patch, verdict, unproved, timeout), set(entries)
                 for target, entry in due.items():
                     entry.options.insert(0, await search.reshrink(target, entry.options[0]))
                     entry.reshrunk = True
@@ -71,3 +71,22 @@ async def submit(search: Search, found: Mapping[Target, Found]) -> tuple[Accepte
         for target in [target for target in entries if target in refused] or list(entries):
             await entries[target].refuse(search, target, culprits)
     return None, set()
+
+
+async def _quietened(
+    surveyed: Survey, patch: Patch, accepted: Accepted, unproved: Sequence[Target], timeout: float
+) -> Accepted:
+    """Marks `#![auto]` each new quantifier whose triggers Verus would remark on in every run."""
+    sources = surveyed.runner.crate.changed(accepted.texts)
+    remarks = (remark for remark in accepted.remarks if remark.message.startswith("automatically chose triggers"))
+    edits = []
+    for span in dict.fromkeys(span for remark in remarks for span in remark.spans if patch.is_new(span)):
+        keyword, _, rest = accepted.texts[span.path][span.start : span.end].partition(b"|")
+        if keyword.lstrip(b"(") in (b"forall", b"exists", b"choose"):
+            edits.append(Edit.insert(sources[span.path], span.end - len(rest.partition(b"|")[2]), Piece(" #![auto]")))
+    if not edits:
+        return accepted
+    verdict = await gate(
+        surveyed.runner, surveyed.program, {**accepted.texts, **Patch(sources, edits).texts}, unproved, timeout
+    )
+    return verdict if isinstance(verdict, Accepted) else accepted

@@ -56,7 +56,7 @@ def cli(*arguments, cwd=None, env=None):
 def verifies(root):
     command = [VERUS.program, "--crate-type=lib", "--crate-name=checked", root]
     finished = subprocess.run(command, capture_output=True, text=True)
-    return finished.returncode == 0 and ", 0 errors" in finished.stdout and "warning" not in finished.stderr
+    return finished.returncode == 0 and ", 0 errors" in finished.stdout and not finished.stderr
 
 
 FILL = """

@@ -34,6 +34,7 @@ class Accepted:
     exact: bool  # nothing was stubbed: the whole crate verifies
     reliances: Mapping[str, Reliance]
     trusted: tuple[str, ...]
+    remarks: Sequence[Diagnostic] = ()  # Verus's warnings and notes, with spans in the new text
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ async def gate(
         for path, callees in gained.items()
         if path in before.targets
     }
-    return Accepted(texts, not unproved, reliances, trusted([c for callees in gained.values() for c in callees]))
+    remarks = [remark.moved(patch.original) for remark in run.diagnostics]
+    return Accepted(texts, not unproved, reliances, trusted([c for new in gained.values() for c in new]), remarks)
 
 
 def _name(path: str, program: Program) -> str:
