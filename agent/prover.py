@@ -82,7 +82,7 @@ async def prove_crate(
     reports = []
     for target, errors in surveyed.failing.items():
         if accepted and target in proved:
-            reliance = accepted.reliances[target.name]
+            reliance = accepted.reliances[target]
             reports.append(FunctionReport(target, Status.PROVED, (), reliance.given, reliance.trusted))
         else:
             status = (

@@ -40,7 +40,7 @@ async def run(before: Path, after: Path, verus: str | None, jobs: int, flags: Se
             crate = await located.open(toolchain, flags)
             verdict = await audit(Runner(toolchain, crate, limiter), pairing)
             if isinstance(verdict, Rejected):
-                return refuse(verdict.errors, "the change is honest, but Verus does not verify it")
+                return refuse(verdict.errors, "the change only adds proof text, but Verus does not verify it")
             trusted += verdict.trusted
     except Violation as violation:
         error = Diagnostic("error", str(violation), "", (Label(violation.span, "", True),))

@@ -56,7 +56,7 @@ _search_options = _options(
         metavar="SECONDS",
         help="For each function.  [default: 30, or ten of the crate's front-end passes if that is longer]",
     ),
-    click.option("--seed", type=int, default=0, metavar="N", help="Varies the search. The same seed repeats it."),
+    click.option("--seed", type=int, default=0, metavar="N", help="Varies the search, and draws a sample."),
     click.option(
         "--checker",
         type=click.Choice(["switchboard", "plain"]),

@@ -136,6 +136,17 @@ def test_a_loop_that_needs_no_measure_gets_none(tmp_path, files):
 
 
 @verus
+def test_the_plain_checker_takes_over_when_z3_cannot_be_found(tmp_path):
+    file = write(tmp_path, {"fill.rs": in_verus(FILL), "verus": f'#!/bin/sh\nexec "{VERUS.program}" "$@"\n'})
+    (tmp_path / "verus").chmod(0o755)
+    folders = [folder for folder in os.get_exec_path() if not shutil.which("z3", path=folder)]
+    finished = cli(
+        "prove", file, "--verus", tmp_path / "verus", "--timeout=300", env={"PATH": os.pathsep.join(folders)}
+    )
+    assert (finished.returncode, file.read_text()) == (0, in_verus(FILLED))
+
+
+@verus
 def test_a_signal_leaves_no_folder_behind(tmp_path):
     file, scratch = write(tmp_path, {"fill.rs": in_verus(FILL)}), tmp_path / "tmp"
     scratch.mkdir()

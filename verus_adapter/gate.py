@@ -32,7 +32,7 @@ class Accepted:
 
     texts: Mapping[Path, bytes]
     exact: bool  # nothing was stubbed: the whole crate verifies
-    reliances: Mapping[str, Reliance]
+    reliances: Mapping[Target, Reliance]
     trusted: tuple[str, ...]
     remarks: Sequence[Diagnostic] = ()  # Verus's warnings and notes, with spans in the new text
 
@@ -80,14 +80,14 @@ async def gate(
         known = (path for path in callees if path in after.functions and path not in open_paths)
         return tuple(dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma))
 
-    reliances = {
-        before.targets[path].name: Reliance(
-            tuple(dict.fromkeys(open_paths[c] for c in after.functions[path].callees if c in open_paths)),
-            trusted(callees),
+    def reliance(target: Target) -> Reliance:
+        paths = [path for path in gained if before.targets.get(path) == target]
+        given = (
+            open_paths[callee] for path in paths for callee in after.functions[path].callees if callee in open_paths
         )
-        for path, callees in gained.items()
-        if path in before.targets
-    }
+        return Reliance(tuple(dict.fromkeys(given)), trusted([callee for path in paths for callee in gained[path]]))
+
+    reliances = {target: reliance(target) for target in edited}
     remarks = [remark.moved(patch.original) for remark in run.diagnostics]
     return Accepted(texts, not unproved, reliances, trusted([c for new in gained.values() for c in new]), remarks)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
 from collections.abc import AsyncIterator
 
 import trio
@@ -13,7 +14,7 @@ _DONE = b"<<done>>"
 
 
 class SolverError(Exception):
-    """Z3 died, or did not understand what Verus logged."""
+    """Z3 is missing, died, or did not understand what Verus logged."""
 
 
 class Solver:
@@ -38,5 +39,7 @@ class Solver:
 
 @contextlib.asynccontextmanager
 async def open_solver(program: str) -> AsyncIterator[Solver]:
+    if not shutil.which(program):
+        raise SolverError(f"{program} is not a program")
     async with spawn([program, "-smt2", "-in"]) as process:
         yield Solver(process)

@@ -9,7 +9,7 @@ from verus_agent.agent.logic.linear import minus, plus
 from verus_agent.agent.logic.terms import TRUE, at, both, length, method, negate, number, op, var
 from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.premises.lemma import head, lemma_of
-from verus_agent.agent.tactics.lemmas import Use
+from verus_agent.agent.tactics.lemma_use import Use
 from verus_agent.agent.tactics.statements import assertion
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses, names
 
