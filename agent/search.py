@@ -88,7 +88,7 @@ class _Attempt:
         """Loop clauses and measures depend on one another, so they are selected as one pool."""
         for attempt in range(_ATTEMPTS):
             proposed = self._nudged(without(self.walk.propose(self.selection.refuted), self.banned))
-            if self.shrinker or set(self.steps).issuperset(proposed):
+            if self.shrinker or not proposed or (attempt and set(self.steps).issuperset(proposed)):
                 return
             if attempt:  # a clause may have fallen for want of a lemma, or because a definition was closed
                 proposed += without(loop_openers(self.setting, self.walk), self.banned)

@@ -19,7 +19,7 @@ fn shift_right(cells: &mut Vec<i16>)
 fn halved_then_raised(source: &Vec<u8>) -> (out: Vec<u8>)
     ensures
         out.len() == source.len(),
-        forall|k: int| 0 <= k < out.len() ==> out[k] == source[k] / 2 + 1,
+        forall|k: int| #![auto] 0 <= k < out.len() ==> out[k] == source[k] / 2 + 1,
 {
     let mut out: Vec<u8> = Vec::new();
     for i in 0..source.len() {
