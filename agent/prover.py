@@ -59,7 +59,7 @@ async def prove_crate(
     search = Search(
         surveyed,
         definitions,
-        Premises(surveyed, definitions),
+        Premises(runner.crate, list(surveyed.failing), definitions, runner.verus),
         [*checkers, Plain(surveyed)],
         seconds,
         settings.seed,

@@ -11,8 +11,8 @@ from functools import cached_property
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.premises.lemma import Lemma, lemma_of
 from verus_agent.agent.premises.library import vstd_lemmas
-from verus_agent.verus_adapter.crate import Target
-from verus_agent.verus_adapter.survey import Survey
+from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.toolchain import Verus
 from verus_agent.verus_adapter.ty import parse_type
 
 
@@ -30,12 +30,13 @@ def path_from(user: Target, used: Target) -> str:
 
 
 class Premises:
-    def __init__(self, survey: Survey, definitions: Definitions) -> None:
-        self._survey, self._definitions = survey, definitions
+    def __init__(self, crate: Crate, failing: Sequence[Target], definitions: Definitions, verus: Verus) -> None:
+        self._crate, self._failing, self._verus = crate, failing, verus
+        self._definitions, self._program = definitions, definitions.program
 
     @cached_property
     def _own(self) -> dict[Target, Lemma]:
-        seen = [target for target in self._survey.runner.crate.targets if self._survey.program.entry(target)]
+        seen = [target for target in self._crate.targets if self._program.entry(target)]
         found = {
             t: lemma_of(t.function, "crate", self._definitions.declarations(t))
             for t in seen
@@ -45,13 +46,13 @@ class Premises:
 
     @cached_property
     def _rarity(self) -> dict[str, float]:
-        lemmas = [*self._own.values(), *vstd_lemmas(self._survey.runner.verus)]
+        lemmas = [*self._own.values(), *vstd_lemmas(self._verus)]
         counts = Counter(symbol for lemma in lemmas for symbol in lemma.symbols)
         return {symbol: math.log(1 + len(lemmas) / count) for symbol, count in counts.items()}
 
     def own(self, user: Target) -> list[Premise]:
         """The crate's lemmas that `user` can see, and can call without closing a cycle."""
-        program, failing = self._survey.program, list(self._survey.failing)
+        program, failing = self._program, self._failing
         # A failing lemma may gain calls too. Allowing only earlier ones keeps the new calls acyclic.
         barred = {entry.path for target in failing[failing.index(user) :] if (entry := program.entry(target))}
         callers = {
@@ -78,16 +79,16 @@ class Premises:
         """A trait's lemma without a receiver is called on a type, which may be any of the user's parameters."""
         if used.function.scope.container != "trait" or lemma.is_method:
             return [path_from(user, used)]
-        signature = self._survey.program.signature(user)
+        signature = self._program.signature(user)
         return [f"{name.rstrip('%')}::{lemma.name}" for name in (signature.generics if signature else ())]
 
     @cached_property
     def library(self) -> list[Premise]:
         """Less what vstd broadcasts by default, which Verus's log holds already."""
-        logged = self._survey.program.functions
+        logged = self._program.functions
         return [
             Premise(lemma, f"{parse_type(lemma.owner).name}::{lemma.name}" if lemma.owner else lemma.path, prior=0.75)
-            for lemma in vstd_lemmas(self._survey.runner.verus)
+            for lemma in vstd_lemmas(self._verus)
             if not (lemma.broadcast and lemma.path in logged) and "::std_specs::" not in lemma.path
         ]
 
