@@ -84,14 +84,10 @@ async def prove_crate(
         if accepted and target in proved:
             reliance = accepted.reliances[target]
             reports.append(FunctionReport(target, Status.PROVED, (), reliance.given, reliance.trusted))
+        elif target not in found:
+            reports.append(FunctionReport(target, Status.SKIPPED, errors))
         else:
-            status = (
-                Status.SKIPPED
-                if target not in found
-                else Status.TIMED_OUT
-                if found[target].timed_out
-                else Status.FAILED
-            )
+            status = Status.TIMED_OUT if found[target].timed_out else Status.FAILED
             reports.append(FunctionReport(target, status, left.get(target) or errors))
     emit(Progress("", ""))
     return CrateReport(runner.crate, reports, surveyed.elsewhere, accepted, list(placeholders(surveyed)))

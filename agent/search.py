@@ -87,8 +87,10 @@ class _Attempt:
     async def invariants(self, checker: Checker) -> None:
         """Loop clauses and measures depend on one another, so they are selected as one pool."""
         for attempt in range(_ATTEMPTS):
+            if self.shrinker:
+                return
             proposed = self._nudged(without(self.walk.propose(self.selection.refuted), self.banned))
-            if self.shrinker or not proposed or (attempt and set(self.steps).issuperset(proposed)):
+            if not proposed or (attempt and set(self.steps).issuperset(proposed)):
                 return
             if attempt:  # a clause may have fallen for want of a lemma, or because a definition was closed
                 proposed += without(loop_openers(self.setting, self.walk), self.banned)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Edit, Patch, mark
+from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner, require_verdict
 from verus_agent.verus_adapter.syntax.source import Span
@@ -92,8 +93,7 @@ async def survey(runner: Runner) -> Survey:
         if run.outcome is Outcome.DID_NOT_COMPILE:
             raise CompileError([error.moved(patch.original) for error in run.errors])
         if run.program is None:
-            require_verdict(Run(Outcome.CRASHED, output="it wrote no log of the crate's types"))
-        assert run.program is not None
+            raise ToolError("Verus stopped without a result:\nit wrote no log of the crate's types")
         found = found or Survey(runner, run.program, run)
         blamed = [blame(runner, patch, error) for error in run.errors]
         for target, error in blamed:
