@@ -15,7 +15,7 @@ from support import RECORDED, VERUS, load
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
-from verus_agent.verus_adapter.switchboard import declare_switch
+from verus_agent.verus_adapter.switch import declare_switch
 from verus_agent.verus_adapter.syntax.expressions import parse_expression
 
 CRATE = load(RECORDED / "tally.rs")

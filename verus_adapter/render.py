@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Edit, Piece
 from verus_agent.verus_adapter.steps import CLAUSES, Anchor, Role, Step, with_declarations
+from verus_agent.verus_adapter.switch import SWITCH
 from verus_agent.verus_adapter.syntax.layout import clause_lines, statement_lines, without_hole
 from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.source import Span
 from verus_agent.verus_adapter.syntax.tree import HOLE, LOOPS, Node
 
-SWITCH = "verus_agent_switch"
 Line = tuple[str, Step | None]
 
 

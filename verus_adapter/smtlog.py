@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from verus_agent.verus_adapter.diagnostics import Kind, classify
-from verus_agent.verus_adapter.render import SWITCH
+from verus_agent.verus_adapter.switch import SWITCH
 from verus_agent.verus_adapter.syntax.source import Span
 
 _HEADER = re.compile(r"^;; [\w-]+ \S+\n;; (.+?):(\d+):(\d+): \d+:\d+ .*\n", re.M)

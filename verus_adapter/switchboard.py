@@ -11,23 +11,18 @@ import trio
 
 from verus_agent.verus_adapter.budget import Clock
 from verus_agent.verus_adapter.checker import Board, Unsupported, first_culprit
-from verus_agent.verus_adapter.crate import Crate, Target
-from verus_agent.verus_adapter.edits import Edit, Patch, Piece
-from verus_agent.verus_adapter.render import SWITCH, render
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.replay import Replay
 from verus_agent.verus_adapter.runner import Lowering
 from verus_agent.verus_adapter.smtlog import Query
 from verus_agent.verus_adapter.solver import SolverError
 from verus_agent.verus_adapter.steps import Role, Step, without
 from verus_agent.verus_adapter.survey import Survey
+from verus_agent.verus_adapter.switch import declare_switch
 
 _PATIENCE = 2
-_DECLARATION = f"\n::vstd::prelude::verus! {{ pub uninterp spec fn {SWITCH}(k: u32) -> bool; }}\n"
-
-
-def declare_switch(crate: Crate) -> Edit:
-    root = crate.sources[crate.root]
-    return Edit.insert(root, len(root.text), Piece(_DECLARATION))
 
 
 @dataclass(eq=False)
