@@ -1,146 +1,130 @@
-"""The search for one function's proof: first its loops' clauses, then statements for what they leave open."""
+"""Best-first search over the gym. Each round fills one Verus run with moves for the goals that promise the most."""
 
 from __future__ import annotations
 
-import contextlib
-import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from verus_agent.agent.goals.expansion import Expander
-from verus_agent.agent.goals.goal import Setting
-from verus_agent.agent.goals.graph import Graph
-from verus_agent.agent.goals.roots import loop_openers, root_goals
-from verus_agent.agent.logic.definitions import Definitions
-from verus_agent.agent.loops.walk import Walk
-from verus_agent.agent.premises.index import Premises
-from verus_agent.agent.selection import Selection, select
+from verus_agent.agent.episode import Episode, Proof
+from verus_agent.agent.goals.archive import Archive
+from verus_agent.agent.goals.graph import Place, Vertex
+from verus_agent.agent.guidance import Prior, Value
+from verus_agent.agent.gym import Gym
+from verus_agent.agent.operators import Operator
 from verus_agent.agent.shrink import Shrinker
-from verus_agent.verus_adapter.budget import Clock
-from verus_agent.verus_adapter.checker import Board, Checker, Unsupported
+from verus_agent.verus_adapter.budget import Budget, Clock
 from verus_agent.verus_adapter.crate import Target
-from verus_agent.verus_adapter.steps import Step, without
-from verus_agent.verus_adapter.survey import Survey
+from verus_agent.verus_adapter.steps import Step
 from verus_agent.verus_adapter.syntax.tree import Node
 
-_ATTEMPTS = 3
-_BREADTHS = (1, 2, 3)  # a graph that is exhausted with time to spare starts again, wider
-Proof = tuple[Step, ...]
-
-
-@dataclass(frozen=True)
-class Found:
-    proofs: Sequence[Proof]  # smallest first; the others are for when the gate disagrees with the checker
-    partial: Proof = ()  # steps that hold but do not suffice
-    timed_out: bool = False
-    seconds_left: float = 0.0
+_ROUND = 160  # new steps in one Verus run
+_DEEPEST = 8
+_FEW = 6  # of more new goals than this, first find out which fail
+_UNPLANNED = 0.15  # the worth of a goal that no draft needs
+# For each breadth, the priority below which a graph is given up for a wider one.
+_FLOORS = {1: 0.025, 2: 0.015, 3: 0.0}
 
 
 @dataclass(frozen=True)
 class Search:
-    survey: Survey
-    definitions: Definitions
-    premises: Premises
-    checkers: Sequence[Checker]  # each stands in when the one before cannot handle a function
-    seconds: float
-    seed: int
-    say: Callable[[Target, str], None]
+    gym: Gym
+    budget: Budget
+    operators: Sequence[Operator]  # of two with equal promise, the first
+    value: Value
+    prior: Prior
+    seed: int = 0
 
-    async def run(self, target: Target, seconds: float, banned: Collection[Step] = ()) -> Found:
-        attempt = _Attempt(self, target, Clock(seconds), Walk(target, self.definitions), banned)
-        with attempt.clock.scope:
-            for checker in self.checkers:
-                with contextlib.suppress(Unsupported):
-                    await attempt.invariants(checker)
-                    await attempt.statements(checker)
+    async def run(self, target: Target, budget: Budget, banned: Collection[Step] = ()) -> Episode:
+        episode = await self.gym.init_search(target, budget, self.seed, banned)
+        tried: set[Node] = set()
+        with episode.clock.running():
+            for breadth, floor in _FLOORS.items():
+                if episode.shrinker or episode.clock.expired:
                     break
-        return attempt.result()
+                if breadth > 1:
+                    episode.pose(breadth)
+                await _Evolution(self, episode, Archive(episode.root), floor).run(tried)
+        return episode
 
     async def reshrink(self, target: Target, proof: Proof) -> Proof:
         """Shrinks with the most faithful checker."""
-        clock, shrinker = Clock(self.seconds), Shrinker(proof, frozenset(proof))
-        with clock.scope:
-            async with self.checkers[-1].open(target, proof, clock) as board:
+        clock, shrinker = Clock(self.budget), Shrinker(proof, frozenset(proof))
+        with clock.running():
+            async with self.gym.plain.open(target, proof, clock) as board:
                 await shrinker.run(board)
         return tuple(step for step in proof if step in shrinker.best)
 
 
 @dataclass
-class _Attempt:
-    """Holds the best so far, since the clock may stop it at any point."""
+class _Evolution:
+    """The growth of one graph."""
 
     search: Search
-    target: Target
-    clock: Clock
-    walk: Walk
-    banned: Collection[Step]  # they held in replay and failed at the gate
-    seconds_left: float = 0.0
-    steps: list[Step] = field(default_factory=list)
-    selection: Selection = field(default_factory=Selection)
-    shrinker: Shrinker | None = None
+    episode: Episode
+    archive: Archive
+    floor: float
+    applied: set[tuple[Place, int]] = field(default_factory=set)
+    values: dict[Place, float] = field(default_factory=dict)
 
-    @cached_property
-    def setting(self) -> Setting:
-        return Setting(self.target, self.search.definitions, self.search.premises, self.walk.ghosts.taken)
-
-    async def invariants(self, checker: Checker) -> None:
-        """Loop clauses and measures depend on one another, so they are selected as one pool."""
-        for attempt in range(_ATTEMPTS):
-            if self.shrinker:
+    async def run(self, tried: set[Node]) -> None:
+        """Adds to `tried`. A graph whose round would only repeat earlier graphs is given up."""
+        earlier = frozenset(tried)
+        while not self.episode.shrinker:
+            offered = {step.code for step in await self._fill()}
+            if not self.episode.root.stale or (offered and offered <= earlier and len(earlier) == len(tried)):
                 return
-            proposed = self._nudged(without(self.walk.propose(self.selection.refuted), self.banned))
-            if not proposed or (attempt and set(self.steps).issuperset(proposed)):
-                return
-            if attempt:  # a clause may have fallen for want of a lemma, or because a definition was closed
-                proposed += without(loop_openers(self.setting, self.walk), self.banned)
-            # What held before stays, so that clauses of different attempts can combine.
-            self.steps = list(dict.fromkeys([*proposed, *(s for s in self.steps if s in self.selection.survivors)]))
-            self.search.say(self.target, f"checking {len(self.steps)} candidates")
-            async with checker.open(self.target, self.steps, self.clock) as board:
-                await select(board, self.selection)
-                if self.selection.proves:
-                    await self._shrink(board, self.selection.survivors)
+            tried |= offered
+            await self.search.gym.check(self.episode)
+            for vertex in self.episode.root.open_vertices():
+                vertex.spent = not any(True for place in vertex.places for _ in self._options(place))
+            self.archive.update()
 
-    async def statements(self, checker: Checker) -> None:
-        """Whatever the invariants leave open becomes a goal."""
-        search, base = self.search, [step for step in self.steps if step in self.selection.survivors]
-        tried: set[Node] = set()
-        for breadth in _BREADTHS:
-            if self.shrinker:
-                return
-            setting = replace(self.setting, breadth=breadth, taken=set(self.setting.taken))
-            roots = root_goals(setting, self.walk, search.survey.failing[self.target])
-            graph, earlier = Graph(roots, Expander(self.walk.ghosts.declarations)), frozenset(tried)
-            while not self.shrinker and graph.grow():
-                self.steps = without(dict.fromkeys([*base, *graph.root.steps()]), self.banned)
-                if earlier.issuperset(step.code for step in self.steps):
-                    break
-                tried.update(step.code for step in self.steps)
-                search.say(self.target, f"checking {len(self.steps)} steps")
-                async with checker.open(self.target, self.steps, self.clock) as board:
-                    if (proof := await graph.check(board, frozenset(base).intersection(board.steps))) is not None:
-                        await self._shrink(board, proof)
+    async def _fill(self) -> list[Step]:
+        gains, offered = self.archive.gains(), list[Step]()
+        while len(offered) < _ROUND:
+            places = [place for place in self.episode.places() if self._is_ready(place.vertex)]
+            if new := [place for place in places if place not in self.values]:
+                self.values.update(zip(new, await self.search.value.values([p.goal for p in new]), strict=True))
+            worth = self._worth(gains)
+            options = [
+                (worth[place.vertex] * self.values[place] * promise, place, number)
+                for place in places
+                for number, promise in self._options(place)
+            ]
+            priority, place, number = max(options, key=lambda option: option[0], default=(0, None, 0))
+            if place is None or priority <= self.floor:
+                break
+            self.applied.add((place, number))
+            moves = self.search.operators[number].moves(self.episode, place)
+            priors = await self.search.prior.priors(self.episode.goal(place), moves)
+            moves = [replace(move, prior=prior) for move, prior in zip(moves, priors, strict=True) if prior]
+            offered += (await self.search.gym.run_tac(self.episode, place, moves, check=False)).steps
+        return offered
 
-    async def _shrink(self, board: Board, proof: frozenset[Step]) -> None:
-        self.search.say(self.target, "shrinking")
-        self.shrinker = Shrinker(self.steps, proof)
-        self.seconds_left = self.clock.remaining
-        self.clock.charge(-self.search.seconds)  # a proof found at the deadline still deserves it
-        await self.shrinker.run(board)
+    def _worth(self, gains: dict[Vertex, float]) -> dict[Vertex, float]:
+        """A goal's gain, plus a little by the priors of the cuts around it. An equal goal's worth counts for it."""
+        worth: dict[Vertex, float] = {}
+        for vertex in self.episode.root.open_vertices():
+            if vertex.parent is None or vertex.step is None:
+                worth[vertex] = 1.0
+            elif vertex.failure is None:
+                worth[vertex] = worth[vertex.parent] * vertex.step.prior
+            else:
+                unplanned = vertex.step.prior * min(_UNPLANNED, worth[vertex.parent])
+                worth[vertex] = min(gains.get(vertex, 0) + unplanned, 1)
+        for vertex, amount in list(worth.items()):
+            if vertex.twin in worth and vertex.twin:
+                worth[vertex.twin] = max(worth[vertex.twin], amount)
+        return worth
 
-    def _nudged(self, steps: list[Step]) -> list[Step]:
-        """Seed 0 keeps the tactics' priors. Any other varies them, and so may end in another proof."""
-        noise = random.Random(self.search.seed)
-        return (
-            [replace(step, prior=step.prior * noise.uniform(0.9, 1.1)) for step in steps] if self.search.seed else steps
-        )
+    @staticmethod
+    def _is_ready(vertex: Vertex) -> bool:
+        siblings = vertex.parent.children if vertex.parent else []
+        crowded = vertex.failure is None and sum(other.failure is None for other in siblings) > _FEW
+        return not crowded and not (vertex.twin and vertex.twin.is_live) and vertex.places[0].goal.depth < _DEEPEST
 
-    def result(self) -> Found:
-        def in_order(chosen: frozenset[Step]) -> Proof:
-            return tuple(step for step in self.steps if step in chosen)
-
-        proofs = [in_order(proof) for proof in reversed(self.shrinker.history) if proof] if self.shrinker else []
-        options = list(dict.fromkeys([*proofs[:1], *proofs[len(proofs) // 2 :][:1], *proofs[-1:]]))
-        timed_out = self.clock.scope.cancelled_caught and not proofs
-        return Found(options, in_order(self.selection.survivors), timed_out, self.seconds_left)
+    def _options(self, place: Place) -> Iterator[tuple[int, float]]:
+        if place.goal.depth < _DEEPEST and (place.goal.claims or not place.vertex.step):
+            for number, operator in enumerate(self.search.operators):
+                if (place, number) not in self.applied and (promise := operator.promise(self.episode, place)):
+                    yield number, promise

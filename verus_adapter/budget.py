@@ -1,4 +1,4 @@
-"""The one limiter on real work, and the clock and meter of each search."""
+"""The one limiter on real work, and the budget, clock and meter of each search."""
 
 from __future__ import annotations
 
@@ -14,29 +14,75 @@ import trio
 class Meter:
     verus_runs: int = 0
     checks: int = 0
+    units: int = 0  # Z3's resource units
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one search may spend. Runs and units are the same on every machine."""
+
+    seconds: float = math.inf
+    runs: float = math.inf
+    units: float = math.inf
 
 
 class Clock:
-    """A time limit that stands still while its search waits for a turn."""
+    """Stops a search when its budget is spent. Time stands still while the search waits for a turn."""
 
-    def __init__(self, seconds: float) -> None:
-        self.scope = trio.CancelScope(deadline=trio.current_time() + seconds)
-        self._frozen: float | None = None
+    def __init__(self, budget: Budget) -> None:
+        self.spent, self.expired = Meter(), False
+        self._budget, self._runs, self._units = budget, budget.runs, budget.units
+        self._scope = trio.CancelScope()
+        self._frozen: float | None = budget.seconds
+
+    @property
+    def is_timed(self) -> bool:
+        return self._budget.seconds < math.inf
 
     @property
     def remaining(self) -> float:
-        return max(self.scope.deadline - trio.current_time() if self._frozen is None else self._frozen, 0)
+        return max(self._scope.deadline - trio.current_time() if self._frozen is None else self._frozen, 0)
 
-    def charge(self, seconds: float) -> None:
-        self.scope.deadline -= seconds
+    @property
+    def left(self) -> Budget:
+        return Budget(self.remaining, self._runs - self.spent.verus_runs, self._units - self.spent.units)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Leaves the block early, and sets `expired`, if the budget runs out in it. The outermost block counts."""
+        if self._frozen is None:
+            yield
+            return
+        self._scope, self._frozen = trio.CancelScope(deadline=trio.current_time() + self.remaining), None
+        try:
+            with self._scope:
+                yield
+        finally:
+            self._frozen = self.remaining
+            self.expired |= self._scope.cancelled_caught
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        self._frozen, self.scope.deadline = self.remaining, math.inf
+        was, self._frozen, self._scope.deadline = self._frozen, self.remaining, math.inf
         try:
             yield
         finally:
-            self._frozen, self.scope.deadline = None, trio.current_time() + self.remaining
+            self._frozen, self._scope.deadline = was, trio.current_time() + self.remaining
+
+    async def admit(self, *, run: bool = False) -> None:
+        """Call before each check or Verus run. One that was admitted may finish."""
+        if self.spent.units >= self._units or (run and self.spent.verus_runs >= self._runs):
+            self._scope.cancel()
+        await trio.lowlevel.checkpoint_if_cancelled()
+
+    def charge(self, seconds: float) -> None:
+        self._scope.deadline -= seconds
+
+    def renew(self) -> None:
+        """Grants the whole budget once more."""
+        self.charge(-self._budget.seconds)
+        self._runs += self._budget.runs
+        self._units += self._budget.units
 
 
 class Jobs:

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from enum import IntEnum
 from typing import Protocol
 
 from verus_agent.verus_adapter.budget import Clock
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Step, without
+
+
+class Effort(IntEnum):
+    """In Z3's resource units, of which Verus allows a query thirty million.
+
+    A false claim with quantifiers can use all that it is given, so candidates get little.
+    """
+
+    GLANCE = 150_000
+    QUICK = 1_000_000
+    PATIENT = 8_000_000
 
 
 class Board(Protocol):
@@ -22,6 +34,10 @@ class Board(Protocol):
     def steps(self) -> Sequence[Step]:
         """The candidates, less any already known not to compile."""
 
+    @property
+    def uncompiled(self) -> Mapping[Step, str]:
+        """The candidates that the compiler blamed, with its message."""
+
     async def refute(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
         """Steps `among` that fail their own obligations, with the others assumed. Empty only if none does."""
 
@@ -32,6 +48,12 @@ class Board(Protocol):
         """The steps that seem to carry the proof, or None if it fails.
 
         An answer equal to `on` means that every obligation holds. A smaller one is a guess, to be asked about.
+        """
+
+    async def reasons(self, on: Collection[Step], of: Step | None, effort: Effort) -> frozenset[Step] | Kind:
+        """The steps from which the obligations of one step, or else of the program, follow; or how they fail.
+
+        The steps in the answer are assumed, not checked.
         """
 
 

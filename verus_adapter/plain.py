@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import AsyncIterator, Collection, Sequence
 
 from verus_agent.verus_adapter.budget import Clock
-from verus_agent.verus_adapter.checker import Board, first_culprit
+from verus_agent.verus_adapter.checker import Board, Effort, first_culprit
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.edits import Patch
@@ -25,12 +25,13 @@ class Plain:
     @contextlib.asynccontextmanager
     async def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AsyncIterator[Board]:
         async with self._survey.runner.jobs.one(clock):
-            yield _PlainBoard(self._survey, target, steps)
+            yield _PlainBoard(self._survey, target, steps, clock)
 
 
 class _PlainBoard:
-    def __init__(self, survey: Survey, target: Target, steps: Sequence[Step]) -> None:
-        self.steps, self._survey, self._target = steps, survey, target
+    def __init__(self, survey: Survey, target: Target, steps: Sequence[Step], clock: Clock) -> None:
+        self.steps, self._survey, self._target, self._clock = steps, survey, target, clock
+        self.uncompiled: dict[Step, str] = {}
         self._known: dict[frozenset[Step], tuple[bool, list[Failure]]] = {}
 
     async def refute(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
@@ -59,11 +60,19 @@ class _PlainBoard:
         compiled, failures = await self._try(on)
         return frozenset(on) if compiled and not failures else None
 
+    async def reasons(self, on: Collection[Step], of: Step | None, effort: Effort) -> frozenset[Step] | Kind:
+        compiled, failures = await self._try(on)
+        kinds = (kind for step, kind in failures if step == of or kind is Kind.RESOURCE_LIMIT)
+        return next(kinds, frozenset(on)) if compiled else Kind.OTHER
+
     async def _try(self, on: Collection[Step]) -> tuple[bool, list[Failure]]:
         """Whether Verus got as far as the queries, and what failed in this function."""
         key, runner = frozenset(on), self._survey.runner
         if key not in self._known:
+            await self._clock.admit(run=True)
             runner.meter.checks += 1
+            self._clock.spent.checks += 1
+            self._clock.spent.verus_runs += 1
             edits = render(self._target, [step for step in self.steps if step in key])
             patch = Patch(runner.crate.sources, [*edits, *self._survey.isolate([self._target])])
             run = await runner.try_out(patch, [self._survey.module(self._target)])

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Edit, Piece
 from verus_agent.verus_adapter.steps import CLAUSES, Anchor, Role, Step, with_declarations
 from verus_agent.verus_adapter.switch import SWITCH
+from verus_agent.verus_adapter.syntax.items import Item
 from verus_agent.verus_adapter.syntax.layout import clause_lines, statement_lines, without_hole
 from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.source import Span
@@ -20,14 +21,36 @@ Line = tuple[str, Step | None]
 def render(target: Target, steps: Sequence[Step], switches: Mapping[Step, int] | None = None) -> list[Edit]:
     by_anchor: dict[Anchor, list[Step]] = defaultdict(list)
     children: dict[Step, list[Step]] = defaultdict(list)
+    helpers = []
     for step in with_declarations(steps):
-        (children[step.parent] if step.parent else by_anchor[step.anchor]).append(step)
+        if step.role is Role.LEMMA:
+            helpers.append(step)
+        else:
+            (children[step.parent] if step.parent else by_anchor[step.anchor]).append(step)
     renderer = _Renderer(target, switches or {}, children)
-    return [
+    return [renderer.helper(step) for step in helpers] + [
         edit
         for anchor, here in sorted(by_anchor.items())
         for edit in (renderer.clauses if anchor.index < 0 else renderer.statements)(anchor, here)
     ]
+
+
+def without_repeats(edits: Iterable[tuple[Target, Sequence[Edit]]]) -> list[Edit]:
+    """The edits of several functions. Those of one module share a helper lemma."""
+    kept: dict[object, Edit] = {}
+    for target, own in edits:
+        for edit in own:
+            step = edit.pieces[0].step
+            is_helper = step and step.role is Role.LEMMA
+            kept.setdefault((target.function.scope.module, step.code) if step and is_helper else len(kept), edit)
+    return list(kept.values())
+
+
+def outermost(target: Target) -> Item:
+    """The function, or the `impl` or trait that holds it."""
+    function = target.function
+    holders = (item for item in target.source.items if item.start <= function.start < item.end)
+    return [item for item in holders if item.scope.container == "mod"][-1]
 
 
 def _deeper(lines: list[Line]) -> list[Line]:
@@ -79,6 +102,14 @@ class _Renderer:
 
     def _depth(self, indent: str) -> int:
         return len(indent.expandtabs(4)) // 4
+
+    def helper(self, step: Step) -> Edit:
+        """Behind switches it is taken on trust, since it cannot be switched off. The gate checks it."""
+        start = outermost(Target(self.source, self.function)).start
+        indent, (first, *rest) = self.source.indent_at(start), step.code.text.split("\n")
+        first = "#[verifier::external_body] " * bool(self.switches) + first
+        pieces = self._pieces([(line, step) for line in rest], indent)
+        return Edit.insert(self.source, start, Piece(first, step), *pieces, Piece("\n\n" + indent))
 
     def clauses(self, anchor: Anchor, steps: list[Step]) -> Iterator[Edit]:
         loop = self.loops.get(anchor.start)

@@ -7,16 +7,16 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from verus_agent.verus_adapter.budget import Meter
+from verus_agent.verus_adapter.budget import Clock, Meter
+from verus_agent.verus_adapter.checker import Effort
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.smtlog import Obligation, Query, switch_name
 from verus_agent.verus_adapter.solver import Solver, SolverError, open_solver
 from verus_agent.verus_adapter.steps import Role, Step, with_declarations
 
-# In Z3's resource units, of which Verus allows a query thirty million. A false claim with quantifiers
-# can use all that it is given, so candidates get little, and only the program's own obligations get more.
-_QUICK, _PATIENT = 1_000_000, 8_000_000
-_UNITS_PER_MILLISECOND = 1_000  # generous: nonlinear arithmetic can run on without counting any
+# Nonlinear arithmetic can run on without counting any units, so each check also has a generous time limit.
+# A search without a deadline must not depend on the machine, and so gets a far longer one.
+_UNITS_PER_MILLISECOND, _UNTIMED = 1_000, 20
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class _Answer:
     holds: bool
     core: frozenset[int] = frozenset()  # the switches that the proof used
     suspects: tuple[Obligation, ...] = ()  # none when Z3 ran out of resources
+    units: int = 0
 
 
 @dataclass
@@ -41,13 +42,15 @@ class Replay:
         queries: Sequence[tuple[Query, Step | None]],
         z3: str,
         meter: Meter,
+        clock: Clock,
         processes: contextlib.AsyncExitStack,
+        uncompiled: Mapping[Step, str] = {},
     ) -> None:
         """Each query comes with the step that it proves, if it is a separately proved assertion."""
-        self.steps = list(switches)
+        self.steps, self.uncompiled = list(switches), uncompiled
         self._switches, self._by_switch = switches, {k: step for step, k in switches.items()}
         self._owners = dict(sorted(queries, key=lambda pair: (pair[1] is not None, pair[0].span)))
-        self._z3, self._meter, self._processes = z3, meter, processes
+        self._z3, self._meter, self._clock, self._processes = z3, meter, clock, processes
         self._sessions: dict[tuple[str, ...], _Session] = {}
         self._answers: dict[tuple[Query, frozenset[int], frozenset[Obligation], int], _Answer] = {}
 
@@ -64,7 +67,7 @@ class Replay:
                 batch = [
                     found for found in batches.pop() if (step := self._owner(query, found)) in live and step in among
                 ]
-                failing, rest = await self._narrow(query, live, batch, _QUICK)
+                failing, rest = await self._narrow(query, live, batch, Effort.QUICK)
                 batches += rest
                 if failing and (step := self._owner(query, failing)):
                     live.remove(step)
@@ -76,7 +79,7 @@ class Replay:
         for query in self._owners:
             batches = [[o for o in query.obligations if o.kind in kinds and not self._owner(query, o)]]
             while batches:
-                failing, rest = await self._narrow(query, on, batches.pop(), _QUICK)
+                failing, rest = await self._narrow(query, on, batches.pop(), Effort.QUICK)
                 batches += rest
                 count += bool(failing)
         return count
@@ -95,6 +98,16 @@ class Replay:
             return None, [[found for found in batch if found not in suspects], *([s] for s in suspects)]
         return None, [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
 
+    async def reasons(self, on: Collection[Step], of: Step | None, effort: Effort) -> frozenset[Step] | Kind:
+        core: set[int] = set()
+        for query in self._owners:
+            if batch := [found for found in query.obligations if self._owner(query, found) == of]:
+                answer = await self._check(query, on, batch, effort)
+                if not answer.holds:
+                    return answer.suspects[0].kind if answer.suspects else Kind.RESOURCE_LIMIT
+                core |= answer.core
+        return frozenset(self._by_switch[k] for k in core)
+
     async def support(self, on: Collection[Step]) -> frozenset[Step] | None:
         needed: set[Step] = set()
         fresh: set[Step | None] = {None}
@@ -111,45 +124,46 @@ class Replay:
         return frozenset(needed | {step for step in on if step.role is Role.DECREASES})
 
     async def _prove(self, query: Query, on: Collection[Step], batch: list[Obligation]) -> frozenset[int] | None:
-        answer = await self._check(query, on, batch, _QUICK)
+        answer = await self._check(query, on, batch, Effort.QUICK)
         if not answer.holds and not answer.suspects:
-            answer = await self._check(query, on, batch, _PATIENT)
+            answer = await self._check(query, on, batch, Effort.PATIENT)
         return answer.core if answer.holds else None
 
     async def _check(self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int) -> _Answer:
         switches = query.switches.intersection(self._switches[step] for step in on)
         key = query, switches, frozenset(batch), effort
         if key not in self._answers:
-            self._meter.checks += 1
-            self._answers[key] = await self._solve(query, switches, batch, min(effort, query.rlimit or effort))
+            await self._clock.admit()
+            answer = self._answers[key] = await self._solve(query, switches, batch, min(effort, query.rlimit or effort))
+            for meter in (self._meter, self._clock.spent):
+                meter.checks += 1
+                meter.units += answer.units
         return self._answers[key]
 
     async def _solve(self, query: Query, on: frozenset[int], batch: list[Obligation], effort: int) -> _Answer:
         off = [switch_name(k) for k in sorted(query.switches - on)]
         off += [found.label for found in query.obligations if found not in batch]
         settings = "".join(f"(assert (not {name}))" for name in off)
-        limits = f"(set-option :rlimit {effort})(set-option :timeout {effort // _UNITS_PER_MILLISECOND})"
+        milliseconds = effort // _UNITS_PER_MILLISECOND * (1 if self._clock.is_timed else _UNTIMED)
+        limits = f"(get-info :rlimit)(set-option :rlimit {effort:d})(set-option :timeout {milliseconds})"
+        after = "(set-option :rlimit 0)(get-info :rlimit)(get-info :reason-unknown)"
         names = " ".join(map(switch_name, sorted(on)))
         if not query.incremental:  # assumptions would take Z3 off its tactic for bit vectors
             async with open_solver(self._z3) as solver:
-                said = await solver.ask(f"{query.text}{settings}(assert (and true {names})){limits}(check-sat)")
-                return _Answer(_verdict(said) == "unsat", on, tuple(batch) * (_verdict(said) == "sat"))
+                said = await solver.ask(f"{query.text}{settings}(assert (and true {names})){limits}(check-sat){after}")
+            verdict, units = _verdict(said, effort)
+            return _Answer(verdict == "unsat", on, tuple(batch) * (verdict == "sat"), units)
         # The scope keeps Z3 from carrying what it learns into later checks, which Verus could not do.
         solver = await self._solver_with(query)
-        said = await solver.ask(
-            f"(push){settings}{limits}(check-sat-assuming ({names}))(set-option :rlimit 0)(get-info :reason-unknown)"
-        )
-        if _verdict(said) == "unsat":
+        verdict, units = _verdict(await solver.ask(f"(push){settings}{limits}(check-sat-assuming ({names})){after}"), effort)
+        if verdict == "unsat":
             core = await solver.ask("(get-unsat-core)(pop)")
-            return _Answer(True, frozenset(map(int, re.findall(r"%%switch%%(\d+)", core))))
-        if _verdict(said) == "unknown" and "incomplete" not in said:
+            return _Answer(True, frozenset(map(int, re.findall(r"%%switch%%(\d+)", core))), units=units)
+        if verdict == "unknown" or len(batch) == 1:
             await solver.ask("(pop)")
-            return _Answer(False)
-        if len(batch) == 1:
-            await solver.ask("(pop)")
-            return _Answer(False, suspects=tuple(batch))
+            return _Answer(False, suspects=tuple(batch) * (verdict == "sat"), units=units)
         values = await solver.ask(f"(get-value ({' '.join(found.label for found in batch)}))(pop)")
-        return _Answer(False, suspects=tuple(found for found in batch if f"({found.label} true)" in values))
+        return _Answer(False, suspects=tuple(o for o in batch if f"({o.label} true)" in values), units=units)
 
     async def _solver_with(self, query: Query) -> Solver:
         if query.context not in self._sessions:
@@ -163,12 +177,16 @@ class Replay:
         return session.solver
 
 
-def _verdict(said: str) -> str:
-    word = said.partition("\n")[0]
-    if word in ("sat", "unsat", "unknown"):
-        return word
-    if "resource limit" in word or "canceled" in word:
-        return "unknown"
+def _verdict(said: str, effort: int) -> tuple[str, int]:
+    """With the units spent. Giving up on quantifiers counts as `sat`, and running out of resources as `unknown`."""
+    counts = [int(count) for count in re.findall(r"^\(:rlimit (\d+)\)", said, re.M)]
+    word = "".join(said.split("\n")[1:2])
+    if len(counts) != 2:
+        raise SolverError(said)
+    if word in ("sat", "unsat") or (word == "unknown" and "incomplete" in said):
+        return word.replace("unknown", "sat"), (counts[1] - counts[0]) % 2**32  # Z3 prints 32 bits
+    if word == "unknown" or "resource limit" in word or "canceled" in word:
+        return "unknown", int(effort)
     raise SolverError(said)
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
-from verus_agent.verus_adapter.syntax.tree import Node
+from verus_agent.verus_adapter.syntax.layout import without_hole
+from verus_agent.verus_adapter.syntax.tree import HOLE, Node
 
 
 class Role(Enum):
@@ -21,10 +23,11 @@ class Role(Enum):
     GHOST = "ghost"
     ITERATOR = "iterator"
     INDUCTION = "induction"  # the `decreases` of a function that only the proof makes recursive
+    LEMMA = "lemma"  # a helper, written before the function
 
     @property
     def declares(self) -> bool:
-        return self in (Role.GHOST, Role.ITERATOR, Role.INDUCTION)
+        return self in (Role.GHOST, Role.ITERATOR, Role.INDUCTION, Role.LEMMA)
 
 
 CLAUSES = (Role.INVARIANT_EXCEPT_BREAK, Role.INVARIANT, Role.ENSURES, Role.DECREASES)
@@ -66,6 +69,26 @@ def with_declarations(steps: Iterable[Step]) -> list[Step]:
         yield step
 
     return list(dict.fromkeys(part for step in steps for part in expand(step)))
+
+
+def nested(steps: Iterable[Step]) -> tuple[Node, ...]:
+    """Statements and ghost variables as whole statements, each with those of the others that stand in its hole."""
+    inside: dict[Step | None, list[Step]] = defaultdict(list)
+    steps = list(steps)
+    for step in sorted(steps, key=lambda step: not step.role.declares):
+        inside[step.parent if step.parent in steps else None].append(step)
+
+    def fill(node: Node, step: Step) -> Node:
+        if HOLE in node.kids:
+            return node.with_kids(*map(whole, inside[step]))
+        return node.map(lambda kid: fill(kid, step))
+
+    def whole(step: Step) -> Node:
+        if step.code.kind == "let":
+            return Node("let", "", step.code.kids)
+        return fill(step.code, step) if step in inside else without_hole(step.code)
+
+    return tuple(map(whole, inside[None]))
 
 
 def without(steps: Iterable[Step], gone: Collection[Step]) -> list[Step]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import trio
@@ -13,7 +13,7 @@ from verus_agent.verus_adapter.budget import Clock
 from verus_agent.verus_adapter.checker import Board, Unsupported, first_culprit
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Patch
-from verus_agent.verus_adapter.render import render
+from verus_agent.verus_adapter.render import render, without_repeats
 from verus_agent.verus_adapter.replay import Replay
 from verus_agent.verus_adapter.runner import Lowering
 from verus_agent.verus_adapter.smtlog import Query
@@ -31,24 +31,41 @@ class _Request:
     steps: list[Step]
     switches: dict[Step, int]
     queries: list[tuple[Query, Step | None]] = field(default_factory=list)
+    uncompiled: dict[Step, str] = field(default_factory=dict)
     seconds: float = 0.0
+    runs: int = 0
     done: bool = False
 
 
 class Switchboard:
-    """Searches that ask at about the same time share one Verus run."""
+    """Searches that ask at about the same time share one Verus run.
+
+    With one job they go in lockstep, so that who shares a run does not depend on timing.
+    """
 
     def __init__(self, survey: Survey) -> None:
         self._survey, self._runner = survey, survey.runner
         self._waiting: list[_Request] = []
         self._turn = trio.Lock()
         self._compiled: set[Step] = set()
-        self._numbers = itertools.count()
+        self._places = {target: place for place, target in enumerate(survey.runner.crate.targets)}
+        self._expected: set[Target] = set()
+        self._arrival = trio.Event()
+
+    def expect(self, targets: Iterable[Target]) -> None:
+        """Names the searches that are about to start. Each must `leave`."""
+        self._expected.update(targets if self._runner.jobs.count == 1 else ())
+
+    def leave(self, target: Target) -> None:
+        self._expected.discard(target)
+        self._arrival.set()
 
     @contextlib.asynccontextmanager
     async def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AsyncIterator[Board]:
-        request = _Request(target, list(steps), {step: next(self._numbers) for step in steps})
+        await clock.admit(run=True)
+        request = _Request(target, list(steps), {step: number for number, step in enumerate(steps)})
         self._waiting.append(request)
+        self._arrival.set()
         try:
             with clock.paused():
                 await self._serve(request, clock.remaining)
@@ -56,13 +73,15 @@ class Switchboard:
             if request in self._waiting:
                 self._waiting.remove(request)
         clock.charge(request.seconds)
+        clock.spent.verus_runs += request.runs
         await trio.lowlevel.checkpoint()
         if not request.queries:
             raise Unsupported(f"Verus logged no query for {target.name}")
         switches = {step: request.switches[step] for step in request.steps}
         try:
             async with self._runner.jobs.one(clock), contextlib.AsyncExitStack() as processes:
-                yield Replay(switches, request.queries, self._runner.verus.z3, self._runner.meter, processes)
+                z3, meter = self._runner.verus.z3, self._runner.meter
+                yield Replay(switches, request.queries, z3, meter, clock, processes, request.uncompiled)
         except SolverError as error:
             raise Unsupported(f"Z3 cannot replay the log: {error}") from None
 
@@ -70,8 +89,11 @@ class Switchboard:
         async with self._turn, contextlib.AsyncExitStack() as stack:
             if request.done:
                 return
+            while self._expected - {waiting.target for waiting in self._waiting}:
+                self._arrival = trio.Event()
+                await self._arrival.wait()
             await stack.enter_async_context(self._runner.jobs.one())
-            batch, self._waiting = self._waiting, []
+            batch, self._waiting = sorted(self._waiting, key=lambda waiting: self._places[waiting.target]), []
             started = trio.current_time()
             with trio.move_on_after(seconds * len(batch)):
                 await self._lower_all(batch)
@@ -85,7 +107,8 @@ class Switchboard:
             if lowering.complete:
                 break
             errors = [error for error in lowering.diagnostics if error.level.startswith("error")]
-            blamed = set(filter(None, map(patch.blamed, errors)))
+            messages = {step: error.message for error in errors if (step := patch.blamed(error))}
+            blamed = set(messages)
             if not blamed and len(batch) > 1:
                 await self._lower_all(batch[: len(batch) // 2])
                 return await self._lower_all(batch[len(batch) // 2 :])
@@ -96,6 +119,7 @@ class Switchboard:
             # Verus names only its first error of some kinds, so a tactic that keeps erring loses its untried steps.
             erring = {step.tactic for step in blamed} if attempt >= _PATIENCE else set()
             for request in batch:
+                request.uncompiled |= {step: messages.get(step, "") for step in request.steps if step in blamed}
                 suspect = {step for step in request.steps if step.tactic in erring and step not in self._compiled}
                 request.steps = without(request.steps, blamed | {s for s in suspect if s.role is not Role.DECREASES})
         self._compiled.update(step for request in batch for step in request.steps)
@@ -109,11 +133,14 @@ class Switchboard:
     async def _compiles(self, request: _Request, steps: list[Step]) -> bool:
         last_measures = {step.anchor: step for step in request.steps if step.role is Role.DECREASES}
         trial = _Request(request.target, [*steps, *last_measures.values()], request.switches)
+        request.runs += 1
         return (await self._lower([trial]))[1].complete
 
     async def _lower(self, batch: list[_Request]) -> tuple[Patch, Lowering]:
         crate, targets = self._runner.crate, [request.target for request in batch]
-        edits = [edit for request in batch for edit in render(request.target, request.steps, request.switches)]
+        for request in batch:
+            request.runs += 1
+        edits = without_repeats((r.target, render(r.target, r.steps, r.switches)) for r in batch)
         edits += [*self._survey.isolate(targets), declare_switch(crate)]
         patch = Patch(crate.sources, edits)
         return patch, await self._runner.lower(patch, map(self._survey.module, targets))

@@ -1,14 +1,13 @@
-"""Asks the tactics about one goal, and makes steps and subgoals of their moves."""
+"""Makes steps and subgoals of the moves that are offered for a goal."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.elaborate import elaborate
 from verus_agent.agent.logic.terms import TRUE, var
-from verus_agent.agent.tactics.schedule import GOAL_TACTICS, GoalTactic
 from verus_agent.agent.tactics.witnesses import with_named_closures, with_witnesses
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
@@ -18,37 +17,44 @@ class Expander:
     def __init__(self, declared: dict[str, Step]) -> None:
         self._declared = dict(declared)
 
-    def expand(
-        self, goal: Goal, anchor: Anchor, parent: Step | None, tactics: Sequence[GoalTactic] = GOAL_TACTICS
-    ) -> Iterator[tuple[Step, Goal | None, bool]]:
+    def prepare(self, goal: Goal, anchor: Anchor, parent: Step | None) -> Goal:
+        """The goal with ghost variables for its witnesses and closures, which moves may then mention."""
         goal = with_witnesses(with_named_closures(goal))
         ghost = "" if parent or goal.setting.target.function.mode == "proof" else "ghost"
         for name, value in goal.definitions.items():
             if name not in self._declared and (code := elaborate(value, goal.env)):
                 let = Node("let", ghost, (Node("pattern", name, (var(name),)), NONE, code, NONE))
-                self._declared[name] = Step(Role.GHOST, anchor, let, self._needs(code), "witnesses", parent=parent)
+                self._declared[name] = Step(Role.GHOST, anchor, let, self._needs(code, goal), "witnesses", parent=parent)
+        return goal
+
+    def steps(
+        self, goal: Goal, anchor: Anchor, parent: Step | None, moves: Iterable[Move]
+    ) -> Iterator[tuple[Step, Move]]:
+        """One for each move that can be written here, and is not a repeat."""
         undeclared = goal.definitions.keys() - self._declared.keys()
+        function = Anchor(goal.setting.target.function.start)
         made: set[Step] = set()
-        for tactic, move in ((propose.__name__, move) for propose in tactics for move in propose(goal)):
 
-            def step_of(statement: Node, move: Move = move, tactic: str = tactic) -> Step | None:
-                code = statement if move.elaborated else elaborate(statement, goal.env)
-                if not code or _mentions(code) & undeclared:
-                    return None
-                function = Anchor(goal.setting.target.function.start)
-                measure = elaborate(move.measure, goal.env) if move.measure else None
-                needs = self._needs(code) + ((Step(Role.INDUCTION, function, measure),) if measure else ())
-                return Step(Role.STATEMENT, anchor, code, needs, tactic, move.prior, parent)
+        def step_of(statement: Node, move: Move) -> Step | None:
+            code = statement if move.elaborated else elaborate(statement, goal.env)
+            if not code or _mentions(code) & undeclared:
+                return None
+            measure = elaborate(move.measure, goal.env) if move.measure else None
+            needs = [*self._needs(code, goal), *(Step(Role.LEMMA, function, helper) for helper in move.helpers)]
+            needs += [Step(Role.INDUCTION, function, measure)] if measure else []
+            return Step(Role.STATEMENT, anchor, code, tuple(needs), move.tactic, move.prior, parent)
 
-            step = step_of(move.statement)
+        for move in moves:
+            step = step_of(move.statement, move)
             if step and step not in made:
-                plainer = step_of(move.plainer) if move.plainer else None
-                step = replace(step, plainer=plainer if plainer not in (step, *made) else None)
+                plainer = step_of(move.plainer, move) if move.plainer else None
+                step = replace(step, plainer=plainer if plainer != step and plainer not in made else None)
                 made.update(filter(None, (step, plainer)))
-                yield step, _subgoal(goal, move) if move.claim else None, move.early
+                yield step, move
 
-    def _needs(self, code: Node) -> tuple[Step, ...]:
-        return tuple(self._declared[name] for name in sorted(_mentions(code)) if name in self._declared)
+    def _needs(self, code: Node, goal: Goal) -> tuple[Step, ...]:
+        mentioned = sorted(name for name in _mentions(code) if name in goal.env.variables)
+        return tuple(self._declared[name] for name in mentioned if name in self._declared)
 
 
 def _mentions(code: Node) -> frozenset[str]:
@@ -56,7 +62,7 @@ def _mentions(code: Node) -> frozenset[str]:
     return names(code) | {part[0].text for part in code.walk() if part.kind == "call"}
 
 
-def _subgoal(goal: Goal, move: Move) -> Goal:
+def subgoal(goal: Goal, move: Move) -> Goal:
     return replace(
         goal,
         env=goal.env.inside(move.binds) if move.binds else goal.env,

@@ -69,6 +69,10 @@ class Move:
     measure: Node = NONE  # for a recursive call in a function that has none
     elaborated: bool = False
     early: bool = False  # a cut that the goal's other statements may rely on
+    wants: Node = NONE  # what must be shown for the statement, or its plainer form, to take effect
+    premise: str = ""  # the lemma that it calls
+    helpers: tuple[Node, ...] = ()  # new lemmas that it calls, each after those that it calls itself
+    tactic: str = ""
 
 
 @dataclass(frozen=True)

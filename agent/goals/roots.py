@@ -13,7 +13,7 @@ from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.terms import TRUE, between, length, number, op, var
 from verus_agent.agent.loops.execution import Path
 from verus_agent.agent.loops.walk import Gap, Walk
-from verus_agent.agent.tactics.schedule import OPENERS
+from verus_agent.agent.tactics.schedule import OPENERS, moves
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Step
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, names
@@ -129,7 +129,6 @@ def loop_openers(setting: Setting, walk: Walk) -> list[Step]:
         if gap := gaps.get(anchor):
             facts = tuple(itertools.islice(gap.facts, _MOST_FACTS))
             goal = Goal(setting, gap.env, (), facts, 0, frozenset())
-            steps += [step for step, subgoal, _ in expander.expand(goal, anchor, None, OPENERS) if not subgoal][
-                :_MOST_FACTS
-            ]
+            leaves = (move for move in moves(goal, OPENERS) if not move.claim)
+            steps += [step for step, _ in expander.steps(goal, anchor, None, leaves)][:_MOST_FACTS]
     return [replace(step, prior=step.prior * 0.7) for step in steps]

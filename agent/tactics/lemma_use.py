@@ -16,6 +16,7 @@ from verus_agent.agent.logic.terms import (
     TRUE,
     both,
     fresh,
+    implies,
     number,
     substitute,
     var,
@@ -192,7 +193,15 @@ class Use:
             )
             guard = elaborate(both([condition, needed]), env) if speakable else None
             guarded = under(guard or plain, call)
-            yield Move(guarded, prior, plainer=under(plain, call), measure=measure, elaborated=True)
+            yield Move(
+                guarded,
+                prior,
+                plainer=under(plain, call),
+                measure=measure,
+                elaborated=True,
+                wants=implies(condition, needed) if speakable and needed != TRUE else NONE,
+                premise=self.premise.name,
+            )
 
     def _is_own_impl(self, bindings: Bindings) -> bool:
         """A trait's lemma on the type at hand would be the very function that is being proved."""
@@ -241,4 +250,4 @@ class Use:
             )
             made = elaborate(for_all(quantifier, premise, claim, TRUE), self.goal.env)
             if call and made and not self._is_own_impl(whole):
-                yield Move(made.with_kids(made[0], made[1], Node("block", "", (call,))), prior, elaborated=True)
+                yield Move(made.with_kids(made[0], made[1], Node("block", "", (call,))), prior, elaborated=True, premise=self.premise.name)

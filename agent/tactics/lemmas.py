@@ -71,7 +71,7 @@ def broadcasts(goal: Goal) -> Iterator[Move]:
     premises, known = goal.setting.premises, goal.symbols | goal.setting.reachable
     own = [premise for premise in goal.setting.own_lemmas if premise.lemma.broadcast]
     yield from (
-        Move(broadcast(premise.name), 0.75)
+        Move(broadcast(premise.name), 0.75, premise=premise.name)
         for premise in premises.ranked(own, known, 0 if len(own) <= _FEW else 0.3, _FEW)
     )
     types = {goal.env.type_of(term).name for term in goal.terms} | {goal.env.type_of(view).name for view in goal.terms}
@@ -82,4 +82,4 @@ def broadcasts(goal: Goal) -> Iterator[Move]:
         and any(parse_type(ty).name in types & {*COLLECTIONS} for _, ty in premise.lemma.parameters[:1])
     ]
     for premise in premises.ranked(about_collections, known, 1, 8):
-        yield Move(broadcast(premise.name), 0.45)
+        yield Move(broadcast(premise.name), 0.45, premise=premise.name)

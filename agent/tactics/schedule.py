@@ -1,6 +1,7 @@
 """Every tactic, in the order in which its clauses or statements are written."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.simplify import simplify
@@ -50,3 +51,7 @@ GOAL_TACTICS: tuple[GoalTactic, ...] = (
     extensionality, provers, witnesses, decompose,
 )  # fmt: skip
 OPENERS: tuple[GoalTactic, ...] = (reveals, broadcasts, lemmas)  # those that need no claim
+
+
+def moves(goal: Goal, tactics: Iterable[GoalTactic] = GOAL_TACTICS) -> list[Move]:
+    return [replace(move, tactic=tactic.__name__) for tactic in tactics for move in tactic(goal)]

@@ -8,6 +8,7 @@ from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.linear import plus
 from verus_agent.agent.logic.terms import (
+    TRUE,
     both,
     conjuncts,
     free_terms,
@@ -22,7 +23,7 @@ from verus_agent.agent.logic.terms import (
 from verus_agent.agent.logic.vstd import pointwise
 from verus_agent.agent.premises.lemma import symbols
 from verus_agent.agent.tactics.statements import assertion, cut
-from verus_agent.verus_adapter.syntax.tree import Node, names
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
 from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty, parse_type
 
 _MOST_INSTANCES, _MOST_WITNESSES, _MOST_FACTS = 18, 4, 120
@@ -113,7 +114,13 @@ def instances(goal: Goal) -> Iterator[Move]:
         : _MOST_INSTANCES * goal.setting.breadth
     ]:
         plain = instance[1] if instance.is_("binary", "==>") else instance
-        yield Move(assertion(implies(both(conditions), instance)), 0.7 * 0.96**rank, plainer=assertion(plain))
+        wants = both([*conditions, *instance.kids[: plain is not instance]])
+        yield Move(
+            assertion(implies(both(conditions), instance)),
+            0.7 * 0.96**rank,
+            plainer=assertion(plain),
+            wants=NONE if wants == TRUE else wants,
+        )
 
 
 def with_witnesses(goal: Goal) -> Goal:

@@ -88,6 +88,8 @@ def statement_lines(node: Node, depth: int) -> list[str]:
     if node.kind == "if":
         lines = block([f"if {show(node[0], Level.ASSIGN)}"], node[1])
         return block([*lines[:-1], lines[-1] + " else"], node[2]) if node[2].kind == "block" else lines
+    if node.is_("block", ""):
+        return [line.removeprefix(" ") for line in block([""], node)]
     if node.kind == "let" and node[2]:
         head = show(node.with_kids(node[0], node[1], NONE, node[3])).removesuffix(";")
         return wrap(node[2], depth, head + " = ", ";")

@@ -1,0 +1,164 @@
+"""The state of one search: a function's loop clauses, its graph of goals, and the best proof so far."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from verus_agent.agent.goals.checking import Round
+from verus_agent.agent.goals.expansion import Expander, subgoal
+from verus_agent.agent.goals.goal import Goal, Move, Setting
+from verus_agent.agent.goals.graph import Place, Vertex
+from verus_agent.agent.goals.rejections import Rejections
+from verus_agent.agent.goals.roots import loop_openers, root_goals
+from verus_agent.agent.goals.subproof import SubProof
+from verus_agent.agent.guidance import nudged
+from verus_agent.agent.loops.walk import Walk
+from verus_agent.agent.selection import Selection, select
+from verus_agent.agent.shrink import Shrinker
+from verus_agent.verus_adapter.budget import Budget, Clock
+from verus_agent.verus_adapter.checker import Board, Checker
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.steps import Step, without
+
+_ATTEMPTS = 3
+Proof = tuple[Step, ...]
+
+
+@dataclass(eq=False)
+class Episode:
+    """Always holds the best so far, since the clock may stop it at any point."""
+
+    setting: Setting
+    errors: Sequence[Diagnostic]
+    clock: Clock
+    checker: Checker
+    say: Callable[[str], None]
+    banned: Collection[Step] = ()  # they held in replay and failed at the gate
+    selection: Selection = field(default_factory=Selection)
+    base: Proof = ()  # the loop clauses that hold
+    graphs: list[Vertex] = field(default_factory=list)  # their roots
+    rejections: Rejections = field(default_factory=Rejections)
+    closed: dict[str, SubProof] = field(default_factory=dict)  # by fingerprint
+    shrinker: Shrinker | None = None
+    left: Budget = field(default_factory=Budget)  # when the proof was found
+    _expander: Expander = field(init=False)
+    _order: list[Step] = field(default_factory=list)
+    _first: dict[str, Vertex] = field(default_factory=dict)
+
+    @property
+    def target(self) -> Target:
+        return self.setting.target
+
+    @property
+    def root(self) -> Vertex:
+        return self.graphs[-1]
+
+    @cached_property
+    def _walk(self) -> Walk:
+        return Walk(self.target, self.setting.definitions)
+
+    @property
+    def proofs(self) -> list[Proof]:
+        """Smallest first. The others are for when the gate disagrees with the checker."""
+        history = [proof for proof in reversed(self.shrinker.history) if proof] if self.shrinker else []
+        chosen = dict.fromkeys([*history[:1], *history[len(history) // 2 :][:1], *history[-1:]])
+        return [tuple(step for step in self._order if step in proof) for proof in chosen]
+
+    async def select_invariants(self, seed: int) -> None:
+        """Loop clauses and measures depend on one another, so they are selected as one pool."""
+        for attempt in range(_ATTEMPTS):
+            if self.shrinker:
+                return
+            proposed = without(self._walk.propose(self.selection.refuted), self.banned)
+            if not proposed or (attempt and set(self._order).issuperset(proposed)):
+                return
+            proposed = [replace(step, prior=nudged(step.prior, seed, step.code)) for step in proposed]
+            if attempt:  # a clause may have fallen for want of a lemma, or because a definition was closed
+                setting = replace(self.setting, taken=self._walk.ghosts.taken)
+                proposed += without(loop_openers(setting, self._walk), self.banned)
+            # What held before stays, so that clauses of different attempts can combine.
+            async with self._board([*proposed, *self.base]) as board:
+                try:
+                    await select(board, self.selection)
+                finally:
+                    self.base = tuple(step for step in self._order if step in self.selection.survivors)
+                if self.selection.proves:
+                    await self._shrink(board, self.selection.survivors)
+
+    def pose(self, breadth: int = 1) -> None:
+        """Starts a graph of whatever the loop clauses leave open. Goals closed in an earlier one are remembered."""
+        setting = replace(self.setting, breadth=breadth, taken=set(self._walk.ghosts.taken))
+        places = [Place(*root) for root in root_goals(setting, self._walk, self.errors)]
+        self.graphs.append(Vertex(places, failure=self.errors[0].kind if self.errors else None, stale=False))
+        self._expander, self._first = Expander(self._walk.ghosts.declarations), {}
+
+    def places(self) -> Iterator[Place]:
+        """The open goals."""
+        vertices = self.root.open_vertices() if self.graphs and not self.shrinker else ()
+        return (place for vertex in vertices for place in vertex.places if place.goal.claims or not vertex.step)
+
+    def goal(self, place: Place) -> Goal:
+        """As tactics see it."""
+        place.prepared = place.prepared or self._expander.prepare(place.goal, place.anchor, place.vertex.step)
+        return place.prepared
+
+    def steps(self, place: Place, moves: Iterable[Move]) -> Iterator[tuple[Step, Move]]:
+        return self._expander.steps(self.goal(place), place.anchor, place.vertex.step, moves)
+
+    def offer(self, place: Place, moves: Iterable[Move]) -> list[Step]:
+        """Adds to the graph the moves that are new here. Nothing is checked yet."""
+        vertex, added = place.vertex, []
+        seen = {leaf.code for leaf in vertex.in_sight() if leaf.anchor == place.anchor}
+        around = {other.goal.claims for outer in vertex.lineage() for other in outer.places}
+        for step, move in self.steps(place, moves):
+            if step.code in seen or not without([step], self.banned):
+                continue
+            if not move.claim:
+                vertex.pending.append(step)
+            elif step in vertex.moves or ((move.claim,) in around and not move.assumes and not move.binds):
+                continue
+            else:
+                inner = Place(place.anchor, subgoal(self.goal(place), move))
+                vertex.children.append(child := Vertex([inner], step, vertex, move.early, spent=not inner.goal.claims))
+                first = self._first.setdefault(inner.fingerprint.digest, child)
+                child.twin = first if first is not child and inner.goal.claims else None
+            vertex.moves[step] = move
+            added.append(step)
+        if added:
+            vertex.touch()
+        return added
+
+    async def check(self) -> None:
+        """Checks all that was offered, in one Verus run."""
+        async with self._board(without([*self.base, *self.root.steps()], self.banned)) as board:
+            base = frozenset(self.base).intersection(board.steps)
+            try:
+                await Round(board, self.rejections).run(self.root, base)
+            finally:
+                self._remember()
+            if self.root.proof is not None:
+                await self._shrink(board, self.root.proof | base)
+
+    def _remember(self) -> None:
+        for vertex in self.root.descendants():
+            digest = vertex.places[-1].fingerprint.digest
+            if vertex.step and vertex.proof and len(vertex.proof) > 1 and digest not in self.closed:
+                self.closed[digest] = SubProof.of(vertex, self._order)
+
+    @contextlib.asynccontextmanager
+    async def _board(self, steps: Iterable[Step]) -> AsyncIterator[Board]:
+        self._order = list(dict.fromkeys(steps))
+        self.say(f"checking {len(self._order)} steps")
+        async with self.checker.open(self.target, self._order, self.clock) as board:
+            yield board
+
+    async def _shrink(self, board: Board, proof: frozenset[Step]) -> None:
+        self.say("shrinking")
+        self.shrinker = Shrinker(self._order, proof)
+        self.left = self.clock.left
+        self.clock.renew()  # a proof found at the deadline still deserves it
+        await self.shrinker.run(board)

@@ -1,0 +1,44 @@
+"""What steers the search: the value of a goal and the prior of a move. A learned model can stand in for either."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.verus_adapter.syntax.printer import show
+from verus_agent.verus_adapter.syntax.tree import Node
+
+
+class Value(Protocol):
+    async def values(self, goals: Sequence[Goal]) -> Sequence[float]:
+        """For each goal, in (0, 1], how likely it is to have a short proof."""
+
+
+class Prior(Protocol):
+    async def priors(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
+        """For each move, in [0, 1]. Those from 0.6 up are tried on their own first, and those at 0 not at all."""
+
+
+class BySize:
+    """Small goals near the root are the likeliest to close."""
+
+    async def values(self, goals: Sequence[Goal]) -> Sequence[float]:
+        sizes = (sum(1 for claim in goal.claims for _ in claim.walk()) for goal in goals)
+        return [0.93**goal.depth * (0.7 + 0.3 / (1 + size / 40)) for goal, size in zip(goals, sizes, strict=True)]
+
+
+@dataclass(frozen=True)
+class ByTactic:
+    """Seed 0 keeps the tactics' own priors. Any other varies them, and so may end in another proof."""
+
+    seed: int = 0
+
+    async def priors(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
+        return [nudged(move.prior, self.seed, move.statement) for move in moves]
+
+
+def nudged(prior: float, seed: int, code: Node) -> float:
+    return min(prior * random.Random(f"{seed} {show(code)}").uniform(0.9, 1.1), 1) if seed else prior
