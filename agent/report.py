@@ -23,6 +23,7 @@ class Status(Enum):
     FAILED = "no proof found"
     TIMED_OUT = "no proof found in time"
     SKIPPED = "not attempted"
+    PLACEHOLDER = "still holds a placeholder"  # only when filling: Verus passes it, so it has no error
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,10 @@ class CrateReport:
     elsewhere: Sequence[Diagnostic] = ()
     accepted: Accepted | None = None
     placeholders: Sequence[Span] = ()  # each `admit()` and `assume(false)`, which Verus counts as proofs
+    filled: Sequence[Span] = ()  # those that the accepted text replaces, which `placeholders` then leaves out
 
     @property
     def verifies(self) -> bool:
         """Whether Verus has verified the exact text, with any accepted proofs in it."""
-        return self.accepted.exact if self.accepted else not self.functions and not self.elsewhere
+        passed = all(function.status is Status.PLACEHOLDER for function in self.functions)
+        return self.accepted.exact if self.accepted else passed and not self.elsewhere

@@ -22,7 +22,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Edit:
-    span: Span  # empty, or over white space
+    span: Span  # empty, or over white space or a placeholder
     pieces: tuple[Piece, ...]
 
     @classmethod
