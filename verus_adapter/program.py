@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from verus_agent.verus_adapter import vir
 from verus_agent.verus_adapter.crate import Target
@@ -75,15 +76,28 @@ class Program:
         entry = self.entry(target)
         return _prototype(entry) if entry else None
 
+    @cached_property
+    def _machines(self) -> set[str]:
+        """The path of each state machine's module, as a prefix."""
+        inside = (self._entries[target] for target in self._entries if target.function.scope.machine)
+        return {f"{entry.path.partition('::')[0]}::{entry.module}::" for entry in inside}
+
+    def is_generated(self, path: str) -> bool:
+        """Whether a state machine's macro wrote the function."""
+        return path not in self.targets and any(map(path.startswith, self._machines))
+
     def reach(self, paths: Iterable[str], through: Callable[[vir.Entry], bool]) -> list[vir.Entry]:
-        """The functions named, and those that they mention, nearest first, going on from each that is `through`."""
+        """The functions named, and those that they mention, nearest first, going on from each that is `through`.
+
+        A generated function is always gone through, since it only stands between the user's own.
+        """
         found = {path: self.functions[path] for path in paths if path in self.functions}
         pending = list(found.values())
         for entry in pending:
             for path in vir.functions_in(entry.text):
                 if path not in found and path in self.functions:
                     found[path] = self.functions[path]
-                    pending += [found[path]] * through(found[path])
+                    pending += [found[path]] * (through(found[path]) or self.is_generated(path))
         return list(found.values())
 
     def result(self, target: Target) -> Ty:

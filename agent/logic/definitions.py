@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.env import Env
 from verus_agent.agent.logic.simplify import simplify, unblock
-from verus_agent.agent.logic.terms import conjuncts, either, negate, old, substitute, var
+from verus_agent.agent.logic.terms import both, conjuncts, either, method, negate, old, substitute, var
+from verus_agent.agent.logic.transitions import inductive_contract
 from verus_agent.agent.logic.vstd import unfold_vstd
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.program import Program
@@ -24,6 +25,7 @@ class Definitions:
     def __init__(self, crate: Crate, program: Program) -> None:
         self.program = program
         self._by_name: dict[str, list[Target]] = defaultdict(list)
+        self._invariants = [target for target in crate.targets if target.function.is_invariant]
         for target in crate.targets:
             if not target.function.scope.in_macro:
                 self._by_name[target.function.name].append(target)
@@ -89,11 +91,19 @@ class Definitions:
     def unfold(self, node: Node, env: Env) -> Node | None:
         """The body of the spec function that `node` calls."""
         callee = self.callee(node, env)
+        if callee is None and node.is_("method", "invariant"):
+            return self._machine_invariant(node[0], env)
         if callee is None or callee.function.mode != "spec" or not callee.function.body:
             return None
         types = self.type_arguments(callee, [env.type_of(argument) for argument in arguments(node)])
         body = unblock(self.at_call(retyped(self.localised(callee.function.body, callee, env), types), callee, node))
         return None if body.kind == "block" else body
+
+    def _machine_invariant(self, state: Node, env: Env) -> Node | None:
+        """The `invariant()` that a state machine's macro generates."""
+        path = env.type_of(state).path
+        own = [t for t in self._invariants if path and self.env(t).type_of(var("self")).path == path]
+        return both(method(state, target.function.name) for target in own) if own else None
 
     def type_arguments(self, callee: Target, given: Sequence[Ty]) -> dict[str, Ty]:
         signature, scope = self.program.signature(callee), callee.function.scope
@@ -149,8 +159,11 @@ class Definitions:
         return found[:1]
 
     def contract(self, target: Target, *keywords: str) -> list[Node]:
-        """A function's own claims, and those of the trait method that it implements."""
+        """A function's own claims, and those that a trait or a state machine gives it."""
         specs = [target.function.signature.specs, *self.declarations(target)]
+        if target.function.transition:
+            state = self.program.parameters(target).get("post", OPAQUE)
+            specs.append(inductive_contract(target, list(self.program.fields(state))))
         return [part for found in specs for claim in clauses(found, *keywords) for part in conjuncts(claim)]
 
 

@@ -114,9 +114,14 @@ class _Alignment:
         """A Windows line end inside a literal is the same to rustc."""
         return old.op == new.op or old.op.replace("\r\n", "\n") == new.op.replace("\r\n", "\n")
 
+    def _may_grow(self, function: Function) -> bool:
+        """A macro that another file defines can shadow the one that this file imports."""
+        scope = function.scope
+        return not (scope.in_macro or (scope.machine and scope.machine in self.crate_words.macros))
+
     def _skips(self, state: _State) -> Iterator[tuple[_State, Span]]:
         function = self.after.function_at(self.new[state.new].start)
-        if function in self.unread and function and not function.scope.in_macro:
+        if function in self.unread and function and self._may_grow(function):
             self.unread.remove(function)
             if self.after.text[function.start : function.end] not in self.before.text:
                 self._add(in_function(function))

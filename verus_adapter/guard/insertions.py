@@ -33,7 +33,7 @@ class Insertion:
 
 
 def in_item(item: Item) -> Iterator[Insertion]:
-    if item.scope.in_macro:
+    if item.scope.in_macro or item.scope.machine:
         return
     yield Insertion(item.start, item.end, Form.ITEM, item=item)
     if isinstance(item, Function):
@@ -42,7 +42,10 @@ def in_item(item: Item) -> Iterator[Insertion]:
 
 
 def in_function(function: Function) -> Iterator[Insertion]:
-    for clause in function.signature.specs.kids:
+    if function.is_invariant:
+        return
+    # Only the want of a measure keeps an inductive lemma from calling the generated axioms that rest on it.
+    for clause in () if function.transition else function.signature.specs.kids:
         if clause.text == "decreases":
             yield Insertion(clause.start, clause.end, nodes=clause.kids)
         yield from _comma(clause)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from verus_agent.verus_adapter.syntax.expressions import CLAUSE_WORDS, Parser, spec_attribute
+from verus_agent.verus_adapter.syntax.machines import declared_machine
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, spell
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
 
@@ -31,6 +32,8 @@ class Scope:
     in_verus: bool = False
     in_macro: bool = False  # inside some other macro, which may do anything with the text
     attributes: tuple[str, ...] = ()  # of everything around it
+    machine: str = ""  # the macro, for the items of a state machine
+    machine_macros: frozenset[str] = frozenset()  # those that the file has from Verus
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +88,19 @@ class Function(Item):
     @property
     def mode(self) -> str:
         words = {modifier.partition("(")[0] for modifier in self.modifiers}
-        return "spec" if "spec" in words else "proof" if words & {"proof", "axiom"} else "exec"
+        if "spec" in words or self.is_invariant:
+            return "spec"
+        return "proof" if words & {"proof", "axiom"} or self.transition else "exec"
+
+    @property
+    def is_invariant(self) -> bool:
+        return bool(self.scope.machine) and "invariant" in self.attributes
+
+    @property
+    def transition(self) -> str:
+        """The one that a state machine's `#[inductive]` lemma is about."""
+        attributes = map(_split, self.attributes if self.scope.machine else ())
+        return next((words[-1] for words in attributes if words[:1] == ["inductive"]), "")
 
     @property
     def path(self) -> str:
@@ -177,6 +192,10 @@ def _item(parser: Parser, scope: Scope) -> Item:
     has_block = keyword in ("const", "static") and tokens[-1].text == "{"
     shape = Function if kind == "fn" or has_block else Item
     item = shape(kind, name, scope, tuple(modifiers), tuple(attributes), tokens, start, head)
+    if kind == "macro" and not scope.in_macro and (machine := declared_machine(tokens, scope.machine_macros)):
+        state = Scope((*scope.module, machine[0]), "State", "impl", self_type="State", in_verus=True, machine=name)
+        state = replace(state, attributes=(*scope.attributes, *item.attributes))
+        return replace(item, children=parse_items(machine[1].inner, state))
     inside = _inner_scope(item)
     groups = [token for token in tokens[-2:] if token.kind is Lexeme.GROUP]
     if inside and groups:

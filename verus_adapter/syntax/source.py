@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from verus_agent.verus_adapter.syntax.items import Function, Item, Scope, parse_items
+from verus_agent.verus_adapter.syntax.machines import imported_macros
 from verus_agent.verus_adapter.syntax.tokens import Token, flatten, tokenize
 
 
@@ -35,11 +36,9 @@ class Source:
     @cached_property
     def items(self) -> tuple[Item, ...]:
         """Every item, however deeply nested, in order."""
-        return tuple(
-            item
-            for top in parse_items(self.tokens, Scope(self.module, attributes=self.attributes))
-            for item in top.walk()
-        )
+        macros = imported_macros(self.tokens) if b"state_machines_macros" in self.text else frozenset()
+        scope = Scope(self.module, attributes=self.attributes, machine_macros=macros)
+        return tuple(item for top in parse_items(self.tokens, scope) for item in top.walk())
 
     @cached_property
     def functions(self) -> tuple[Function, ...]:
