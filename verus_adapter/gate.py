@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Edit, Patch
 from verus_agent.verus_adapter.guard.alignment import check_text
 from verus_agent.verus_adapter.guard.meaning import check_meaning
+from verus_agent.verus_adapter.guard.removals import without_placeholders
+from verus_agent.verus_adapter.placeholders import placeholders_in
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner
 from verus_agent.verus_adapter.survey import stubs
@@ -23,7 +26,7 @@ class Reliance:
     """What a proved function rests on without proof."""
 
     given: tuple[str, ...]  # callees that still fail
-    trusted: tuple[str, ...]  # axioms and admitted lemmas that the new text calls
+    trusted: tuple[str, ...]  # axioms and admitted lemmas that the new text calls, or a filled function anywhere
 
 
 @dataclass(frozen=True)
@@ -51,18 +54,22 @@ async def gate(
     texts: Mapping[Path, bytes],
     unproved: Collection[Target] = (),
     timeout: float = math.inf,
+    *,
+    filled: Collection[Span] = (),
 ) -> Accepted | Rejected:
     """Judges new texts for some of the crate's files. Raises `Violation` for a dishonest change.
 
     Functions in `unproved` must be untouched. Their bodies are stubbed in the copy that Verus sees.
+    The placeholders at `filled` must be gone. Nothing else may be.
     """
     old = runner.crate
     changed = old.changed(texts)
-    inserted = check_text(old.sources, changed)
+    inserted = check_text({**old.sources, **old.changed(without_placeholders(old, filled))}, changed)
     new = Crate(old.root, old.invocation, {**old.sources, **changed}, old.included)
     counterparts = _counterparts(old, new, inserted)
-    edited = {was for was, now in counterparts.items() if _holds(now, inserted)}
-    if edited.intersection(unproved):
+    lost = Counter(map(old.target_at, set(filled)))
+    edited = {was: lost[was] for was, now in counterparts.items() if lost[was] or _holds(now, inserted)}
+    if edited.keys() & unproved:
         raise ValueError("a function cannot be both edited and stubbed")
     edits: list[Edit] = stubs(counterparts[target] for target in unproved)
     patch = Patch(new.sources, edits)
@@ -85,7 +92,11 @@ async def gate(
         given = (
             open_paths[callee] for path in paths for callee in after.functions[path].callees if callee in open_paths
         )
-        return Reliance(tuple(dict.fromkeys(given)), trusted([callee for path in paths for callee in gained[path]]))
+        called, assumes = [callee for path in paths for callee in gained[path]], False
+        for path in paths if lost[target] else ():  # its old text was never part of a proof until now
+            called += (callee for callee in after.functions[path].callees if callee in after.targets)
+            assumes |= after.functions[path].assumptions > len(placeholders_in(counterparts[target]))
+        return Reliance(tuple(dict.fromkeys(given)), trusted(called) + ("assume",) * assumes)
 
     reliances = {target: reliance(target) for target in edited}
     remarks = [remark.moved(patch.original) for remark in run.diagnostics]

@@ -9,10 +9,11 @@ from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Edit, Patch, mark
 from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.placeholders import placeholders_in
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner, require_verdict
 from verus_agent.verus_adapter.syntax.source import Span
-from verus_agent.verus_adapter.syntax.tokens import ParseError, flatten
+from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import LOOPS, clauses
 
 _NO_MEASURE = "exec_allows_no_decreases_clause"
@@ -73,11 +74,8 @@ def placeholders(surveyed: Survey) -> Iterator[Span]:
     """The stand-ins for proofs, in the functions that Verus checks."""
     for target in surveyed.runner.crate.targets:
         entry = surveyed.program.entry(target)
-        tokens = list(flatten(target.function.tokens[-1:])) if entry and entry.assumptions else []
-        for index, token in enumerate(tokens):
-            for words in (["admit", "(", ")"], ["assume", "(", "false", ")"]):
-                if token.text == words[0] and [t.text for t in tokens[index : index + len(words)]] == words:
-                    yield Span(target.source.path, token.start, tokens[index + len(words) - 1].end)
+        if entry and entry.assumptions:
+            yield from (found.span for found in placeholders_in(target))
 
 
 async def survey(runner: Runner) -> Survey:

@@ -18,6 +18,7 @@ _ITEM = re.compile(r"^(?:;; (.*?):(\d+):(\d+): \d+:\d+ .*\n)?\((?=\S)", re.M)
 _ATOM = re.compile(r'"(?:\\.|[^"\\])*"|[()]|[^\s()]+')
 _PATH = re.compile(r"\(\s*(?:Fun\s+:path|Dt\s+Path)\s+([^\s()]+)")
 _CALLEE = re.compile(r"\(\s*Fun\s+:path\s+([^\s()]+)")
+ASSUME = "vstd::pervasive::assume"  # a lemma, unlike the keyword of the same name
 _DECORATIONS = {"Ref": "&", "MutRef": "&mut"}
 
 
@@ -139,7 +140,7 @@ class Entry:
 
     @property
     def assumptions(self) -> int:
-        return len(re.findall(r":is_assume\s+true", self.body))
+        return len(re.findall(r":is_assume\s+true", self.body)) + self.callees.count(ASSUME)
 
     @property
     def is_trusted_lemma(self) -> bool:

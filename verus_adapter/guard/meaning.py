@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from verus_agent.verus_adapter import vir
 from verus_agent.verus_adapter.crate import Target
@@ -19,17 +19,30 @@ _SERIALS = re.compile(
 )
 _FREE = (":decrease", ":attrs", ":body", ":extra_dependencies")
 _FORBIDDEN = {
-    "vstd::pervasive::assume": Reason.ASSUMPTION,
+    vir.ASSUME: Reason.ASSUMPTION,
     "new_assuming_finite": Reason.UNSOUND,
     "assume_new": Reason.ASSUMPTION,
 }
 
 
 def check_meaning(
-    before: Program, after: Program, edited: Collection[Target], stubbed: Collection[Target], fallback: Span
+    before: Program,
+    after: Program,
+    edited: Mapping[Target, int],
+    stubbed: Collection[Target],
+    fallback: Span,
 ) -> dict[str, list[str]]:
-    """The callees that each new or edited function gained. Raises `Violation`."""
+    """The callees that each new or edited function gained. Raises `Violation`.
+
+    Each edited function comes with the number of placeholders that it lost.
+    """
     gained = {}
+    for target in (target for target, lost in edited.items() if lost):
+        was = before.entry(target)
+        if was is None or not (entry := after.functions.get(was.path)):
+            raise Violation(Reason.PROOF, target.span, f"Verus does not see `{target.name}`")
+        if was.assumptions - entry.assumptions != edited[target]:
+            raise Violation(Reason.PROOF, target.span, f"what left `{target.name}` was no placeholder to Verus")
     for path, target in before.targets.items():
         if target in stubbed:
             continue
@@ -69,7 +82,7 @@ def _same_contract(old: vir.Entry, new: vir.Entry, target: Target) -> None:
         was_typed, now_typed = (list(_bindings(vir.get(entry.tree, ":body"), exec_only)) for entry in (old, new))
         if lost := _first_lost(was_typed, now_typed):
             raise Violation(Reason.TYPE, target.span, f"`{lost.partition(' ')[0]}` in `{target.name}`")
-    if lost := _first_lost(old.callees, new.callees):
+    if lost := _first_lost([callee for callee in old.callees if callee != vir.ASSUME], new.callees):
         raise Violation(Reason.CAPTURE, target.span, f"`{target.name}` does not call `{lost}` any more")
 
 
