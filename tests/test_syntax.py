@@ -171,3 +171,16 @@ def test_any_tokens_parse_or_raise_a_parse_error(words):
             assert function.body.kind in ("block", "none")
     except ParseError as error:
         assert error.offset >= 0
+
+
+@pytest.mark.parametrize(
+    ("text", "exempt"),
+    [
+        ("#[verifier::assume_termination] fn f() {}", True),
+        ("#[verifier::assume_termination] mod m { fn f() {} }", False),
+        ("#[verifier::exec_allows_no_decreases_clause] mod m { fn f() {} }", True),
+        ("#[verifier::exec_allows_no_decreases_clause] mod m { proof fn f() {} }", False),
+    ],
+)
+def test_who_needs_no_measure(text, exempt):
+    assert source(text).functions[0].may_diverge is exempt

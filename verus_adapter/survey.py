@@ -12,11 +12,10 @@ from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.placeholders import placeholders_in
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner, require_verdict
+from verus_agent.verus_adapter.syntax.items import NO_MEASURE
 from verus_agent.verus_adapter.syntax.source import Span
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import LOOPS, clauses
-
-_NO_MEASURE = "exec_allows_no_decreases_clause"
 
 
 class CompileError(Exception):
@@ -59,7 +58,7 @@ def lacks_measure(target: Target) -> bool:
     """Whether the text alone shows a loop that Verus will refuse."""
     function = target.function
     verified = function.scope.in_verus or function.has_attribute("verus_spec", "verus_verify")
-    exempt = function.has_attribute(_NO_MEASURE, "external", "external_body", "assume_termination")
+    exempt = function.may_diverge or function.has_attribute("external", "external_body")
     text = target.source.text[function.tokens[-1].start : function.end]
     if exempt or not verified or function.scope.in_macro or not (b"while" in text or b"loop" in text):
         return False
@@ -84,7 +83,7 @@ async def survey(runner: Runner) -> Survey:
     stubbed: list[Target] = []
     found: Survey | None = None
     while True:
-        edits = [mark(target, _NO_MEASURE) for target in excused if target not in stubbed]
+        edits = [mark(target, NO_MEASURE) for target in excused if target not in stubbed]
         patch = Patch(runner.crate.sources, edits + stubs(stubbed))
         run = await runner.verify(patch)
         require_verdict(run)

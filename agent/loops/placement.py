@@ -77,7 +77,7 @@ class Placement:
         anchor, found = Anchor(self._loop.start), []
         if self.site.shape.breaks and self._allows_ensures:
             found += [self._step(Role.ENSURES, anchor, guess, "exits") for guess in at_break(self.site)]
-        exempt = self.target.function.has_attribute("exec_allows_no_decreases_clause", "assume_termination")
+        exempt = self.target.function.may_diverge
         if self._loop.kind != "for" and not exempt and not clauses(self._loop[1], "decreases"):
             found += [self._step(Role.DECREASES, anchor, guess, "measures") for guess in measures(self.site)]
         anchors = {

@@ -73,9 +73,7 @@ class Walk:
     def _own_measures(self) -> list[Step]:
         """For a function that calls itself and does not say why that ends."""
         function, env = self._target.function, self._definitions.env(self._target)
-        if self._definitions.contract(self._target, "decreases") or function.has_attribute(
-            "exec_allows_no_decreases_clause"
-        ):
+        if self._definitions.contract(self._target, "decreases") or function.may_diverge:
             return []
         if not any(
             self._definitions.callee(node, env) == self._target

@@ -16,6 +16,7 @@ _MODIFIERS = frozenset({
     "unsafe", "async", "default", "extern",
 })  # fmt: skip
 _VERUS_MACROS = ("verus", "verus_", "verus_impl", "verus_trait_impl")
+NO_MEASURE = "exec_allows_no_decreases_clause"
 _CONTAINERS = ("mod", "impl", "trait")
 _ITEM_STARTS = _MODIFIERS | {*_CONTAINERS, "fn", "const", "static", "struct", "enum", "use", "type", "#", ""}
 
@@ -91,6 +92,12 @@ class Function(Item):
         if "spec" in words or self.is_invariant:
             return "spec"
         return "proof" if words & {"proof", "axiom"} or self.transition else "exec"
+
+    @property
+    def may_diverge(self) -> bool:
+        """Whether its loops and recursion need no `decreases`. Only one of the two attributes is inherited."""
+        assumed = any("assume_termination" in _split(attribute) for attribute in self.attributes)
+        return self.mode == "exec" and (assumed or self.has_attribute(NO_MEASURE))
 
     @property
     def is_invariant(self) -> bool:
