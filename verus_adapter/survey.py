@@ -9,13 +9,13 @@ from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Edit, Patch, mark
 from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.placeholders import placeholders_in
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner, require_verdict
+from verus_agent.verus_adapter.syntax.items import NO_MEASURE
 from verus_agent.verus_adapter.syntax.source import Span
-from verus_agent.verus_adapter.syntax.tokens import ParseError, flatten
+from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import LOOPS, clauses
-
-_NO_MEASURE = "exec_allows_no_decreases_clause"
 
 
 class CompileError(Exception):
@@ -58,7 +58,7 @@ def lacks_measure(target: Target) -> bool:
     """Whether the text alone shows a loop that Verus will refuse."""
     function = target.function
     verified = function.scope.in_verus or function.has_attribute("verus_spec", "verus_verify")
-    exempt = function.has_attribute(_NO_MEASURE, "external", "external_body", "assume_termination")
+    exempt = function.may_diverge or function.has_attribute("external", "external_body")
     text = target.source.text[function.tokens[-1].start : function.end]
     if exempt or not verified or function.scope.in_macro or not (b"while" in text or b"loop" in text):
         return False
@@ -73,11 +73,8 @@ def placeholders(surveyed: Survey) -> Iterator[Span]:
     """The stand-ins for proofs, in the functions that Verus checks."""
     for target in surveyed.runner.crate.targets:
         entry = surveyed.program.entry(target)
-        tokens = list(flatten(target.function.tokens[-1:])) if entry and entry.assumptions else []
-        for index, token in enumerate(tokens):
-            for words in (["admit", "(", ")"], ["assume", "(", "false", ")"]):
-                if token.text == words[0] and [t.text for t in tokens[index : index + len(words)]] == words:
-                    yield Span(target.source.path, token.start, tokens[index + len(words) - 1].end)
+        if entry and entry.assumptions:
+            yield from (found.span for found in placeholders_in(target))
 
 
 async def survey(runner: Runner) -> Survey:
@@ -86,7 +83,7 @@ async def survey(runner: Runner) -> Survey:
     stubbed: list[Target] = []
     found: Survey | None = None
     while True:
-        edits = [mark(target, _NO_MEASURE) for target in excused if target not in stubbed]
+        edits = [mark(target, NO_MEASURE) for target in excused if target not in stubbed]
         patch = Patch(runner.crate.sources, edits + stubs(stubbed))
         run = await runner.verify(patch)
         require_verdict(run)

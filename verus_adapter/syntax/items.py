@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from verus_agent.verus_adapter.syntax.expressions import CLAUSE_WORDS, Parser, spec_attribute
+from verus_agent.verus_adapter.syntax.machines import declared_machine
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, spell
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
 
@@ -15,6 +16,7 @@ _MODIFIERS = frozenset({
     "unsafe", "async", "default", "extern",
 })  # fmt: skip
 _VERUS_MACROS = ("verus", "verus_", "verus_impl", "verus_trait_impl")
+NO_MEASURE = "exec_allows_no_decreases_clause"
 _CONTAINERS = ("mod", "impl", "trait")
 _ITEM_STARTS = _MODIFIERS | {*_CONTAINERS, "fn", "const", "static", "struct", "enum", "use", "type", "#", ""}
 
@@ -31,6 +33,8 @@ class Scope:
     in_verus: bool = False
     in_macro: bool = False  # inside some other macro, which may do anything with the text
     attributes: tuple[str, ...] = ()  # of everything around it
+    machine: str = ""  # the macro, for the items of a state machine
+    machine_macros: frozenset[str] = frozenset()  # those that the file has from Verus
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,25 @@ class Function(Item):
     @property
     def mode(self) -> str:
         words = {modifier.partition("(")[0] for modifier in self.modifiers}
-        return "spec" if "spec" in words else "proof" if words & {"proof", "axiom"} else "exec"
+        if "spec" in words or self.is_invariant:
+            return "spec"
+        return "proof" if words & {"proof", "axiom"} or self.transition else "exec"
+
+    @property
+    def may_diverge(self) -> bool:
+        """Whether its loops and recursion need no `decreases`. Only one of the two attributes is inherited."""
+        assumed = any("assume_termination" in _split(attribute) for attribute in self.attributes)
+        return self.mode == "exec" and (assumed or self.has_attribute(NO_MEASURE))
+
+    @property
+    def is_invariant(self) -> bool:
+        return bool(self.scope.machine) and "invariant" in self.attributes
+
+    @property
+    def transition(self) -> str:
+        """The one that a state machine's `#[inductive]` lemma is about."""
+        attributes = map(_split, self.attributes if self.scope.machine else ())
+        return next((words[-1] for words in attributes if words[:1] == ["inductive"]), "")
 
     @property
     def path(self) -> str:
@@ -177,6 +199,10 @@ def _item(parser: Parser, scope: Scope) -> Item:
     has_block = keyword in ("const", "static") and tokens[-1].text == "{"
     shape = Function if kind == "fn" or has_block else Item
     item = shape(kind, name, scope, tuple(modifiers), tuple(attributes), tokens, start, head)
+    if kind == "macro" and not scope.in_macro and (machine := declared_machine(tokens, scope.machine_macros)):
+        state = Scope((*scope.module, machine[0]), "State", "impl", self_type="State", in_verus=True, machine=name)
+        state = replace(state, attributes=(*scope.attributes, *item.attributes))
+        return replace(item, children=parse_items(machine[1].inner, state))
     inside = _inner_scope(item)
     groups = [token for token in tokens[-2:] if token.kind is Lexeme.GROUP]
     if inside and groups:
