@@ -6,13 +6,13 @@ import graphlib
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
 from verus_agent.verus_adapter import shims
-from verus_agent.verus_adapter.crate import Invocation, option
+from verus_agent.verus_adapter.crate import Dependency, Invocation, option
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.process import execute
 from verus_agent.verus_adapter.toolchain import Verus, mismatch
@@ -20,6 +20,7 @@ from verus_agent.verus_adapter.toolchain import Verus, mismatch
 
 class _Verus(msgspec.Struct):
     verify: bool = False
+    is_vstd: bool = msgspec.field(default=False, name="is-vstd")
 
 
 class _Settings(msgspec.Struct):
@@ -32,6 +33,10 @@ class _Target(msgspec.Struct):
     src_path: str
     required_features: list[str] = msgspec.field(default=[], name="required-features")
 
+    @property
+    def is_library(self) -> bool:
+        return any(kind.endswith("lib") for kind in self.kind)
+
 
 class _Dependency(msgspec.Struct):
     name: str
@@ -39,6 +44,7 @@ class _Dependency(msgspec.Struct):
 
 
 class _Package(msgspec.Struct):
+    id: str
     name: str
     manifest_path: str
     targets: list[_Target]
@@ -46,9 +52,29 @@ class _Package(msgspec.Struct):
     metadata: _Settings | None = None
 
 
+class _Kind(msgspec.Struct):
+    kind: str | None = None  # None for an ordinary dependency
+
+
+class _Edge(msgspec.Struct):
+    name: str
+    pkg: str
+    dep_kinds: list[_Kind]
+
+
+class _Node(msgspec.Struct):
+    id: str
+    deps: list[_Edge]
+
+
+class _Resolve(msgspec.Struct):
+    nodes: list[_Node]
+
+
 class _Metadata(msgspec.Struct):
     packages: list[_Package]
     workspace_root: str
+    resolve: _Resolve | None = None
 
 
 class _Record(msgspec.Struct):
@@ -63,22 +89,27 @@ class CargoTarget:
     root: Path
     package: str
     selection: tuple[str, ...]
+    imports: bool = False  # any crate but vstd
 
 
 def _cargo() -> str:
     return os.environ.get("CARGO", "cargo")
 
 
-async def verified_targets(manifest: Path) -> list[CargoTarget]:
-    """The libraries and binaries of a package or a whole workspace, each after those that it depends on."""
-    command = [_cargo(), "metadata", "--no-deps", "--format-version=1", f"--manifest-path={manifest}"]
+async def _metadata(manifest: Path, *flags: str) -> _Metadata:
+    command = [_cargo(), "metadata", *flags, "--format-version=1", f"--manifest-path={manifest}"]
     finished = await execute(command, cwd=manifest.parent)
     if finished.status:
         raise ToolError(f"cargo cannot read {manifest}:\n{finished.stderr.strip()}")
     try:
-        metadata = msgspec.json.decode(finished.stdout, type=_Metadata)
+        return msgspec.json.decode(finished.stdout, type=_Metadata)
     except msgspec.ValidationError as error:
         raise ToolError(f"{manifest} has bad Verus settings: {error}") from None
+
+
+async def verified_targets(manifest: Path) -> list[CargoTarget]:
+    """The libraries and binaries of a package or a whole workspace, each after those that it depends on."""
+    metadata = await _metadata(manifest, "--no-deps")
     whole = manifest.parent.samefile(metadata.workspace_root)
     packages = {
         package.name: package
@@ -92,11 +123,30 @@ async def verified_targets(manifest: Path) -> list[CargoTarget]:
 
 
 def _targets(package: _Package) -> Iterator[CargoTarget]:
+    imports = any(d.name != "vstd" and d.kind is None for d in package.dependencies)
     for target in sorted(package.targets, key=lambda target: "bin" in target.kind):
-        is_library = any(kind.endswith("lib") for kind in target.kind)
-        if is_library or ("bin" in target.kind and not target.required_features):
-            selection = ("--lib",) if is_library else ("--bin", target.name)
-            yield CargoTarget(Path(package.manifest_path), Path(target.src_path), package.name, selection)
+        if target.is_library or ("bin" in target.kind and not target.required_features):
+            selection = ("--lib",) if target.is_library else ("--bin", target.name)
+            yield CargoTarget(Path(package.manifest_path), Path(target.src_path), package.name, selection, imports)
+            imports |= target.is_library  # a binary imports its own package's library
+
+
+async def dependencies(target: CargoTarget) -> tuple[Dependency, ...]:
+    """The Verus libraries that a target imports, less vstd. Cargo fetches those that it lacks, and builds nothing."""
+    if not target.imports:
+        return ()
+    metadata = await _metadata(target.manifest)
+    packages = {package.id: package for package in metadata.packages}
+    own = next(package for package in metadata.packages if target.manifest.samefile(package.manifest_path))
+    nodes = metadata.resolve.nodes if metadata.resolve else []
+    edges = [edge for node in nodes if node.id == own.id for edge in node.deps if _Kind() in edge.dep_kinds]
+    return tuple(
+        Dependency(name or library.name.replace("-", "_"), library.name.replace("-", "_"), Path(library.src_path))
+        for name, package in [("", own), *((edge.name, packages[edge.pkg]) for edge in edges)]
+        if package.metadata and package.metadata.verus.verify and not package.metadata.verus.is_vstd
+        for library in package.targets
+        if library.is_library and Path(library.src_path) != target.root
+    )
 
 
 async def record(verus: Verus, target: CargoTarget, flags: Sequence[str]) -> Invocation:
@@ -120,7 +170,7 @@ async def record(verus: Verus, target: CargoTarget, flags: Sequence[str]) -> Inv
                 f"cargo cannot build what {target.root} depends on:\n{finished.stderr.strip()}"
             )
         recorded = msgspec.json.decode(recording.read_bytes(), type=_Record)
-    return _replayable(recorded, target.root, flags)
+    return replace(_replayable(recorded, target.root, flags), dependencies=await dependencies(target))
 
 
 def _replayable(recorded: _Record, root: Path, flags: Sequence[str]) -> Invocation:

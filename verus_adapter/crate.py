@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,6 +35,35 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Dependency:
+    """Another Verus crate that this one imports."""
+
+    name: str  # as the importer spells it
+    crate_name: str  # as Verus's paths begin
+    root: Path
+
+    @cached_property
+    def crate(self) -> Crate:
+        return Crate.load(self.root, standalone(self.root, ()))
+
+    @cached_property
+    def _admitted(self) -> set[tuple[str, str]]:
+        functions = (target.function for target in self.crate.targets)
+        return {("::".join(f.scope.module), f.name) for f in functions if f.mode == "proof" and is_admitted(f)}
+
+    def admits(self, path: str, module: str) -> bool:
+        """Whether Verus's path names an admitted lemma here. Verus imports no bodies, so its log cannot say."""
+        return path.startswith(f"{self.crate_name}::") and (module, path.rpartition("::")[2]) in self._admitted
+
+
+def is_admitted(function: Function) -> bool:
+    """Whether the text shows that a function is taken on trust, in whole or in part."""
+    pairs = itertools.pairwise(flatten(function.tokens[-1:]))
+    assumes = any(word.text in ("admit", "assume") and bracket.text == "(" for word, bracket in pairs)
+    return assumes or "axiom" in function.modifiers or function.has_attribute("external_body")
+
+
+@dataclass(frozen=True)
 class Invocation:
     """How to call Verus on a crate, less the root file."""
 
@@ -41,6 +71,7 @@ class Invocation:
     arguments: tuple[str, ...]
     cwd: Path
     env: Mapping[str, str] = field(repr=False)  # may hold secrets
+    dependencies: tuple[Dependency, ...] = ()  # the direct ones, less vstd
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +100,23 @@ class Crate:
 
     def changed(self, texts: Mapping[Path, bytes]) -> dict[Path, Source]:
         return {path: replace(self.sources[path], text=text) for path, text in texts.items()}
+
+    def with_texts(self, texts: Mapping[Path, bytes]) -> Crate:
+        return replace(self, sources={**self.sources, **self.changed(texts)})
+
+    @property
+    def folder(self) -> Path:
+        """The deepest one that holds every file."""
+        return Path(os.path.commonpath([path.parent for path in (*self.sources, *self.included)]))
+
+    @property
+    def is_vstd(self) -> bool:
+        return self.invocation.name == "vstd" or "--is-vstd" in self.invocation.arguments
+
+    @property
+    def vstd(self) -> str:
+        """How a path into vstd begins here."""
+        return "crate" if self.is_vstd else "::vstd"
 
     @cached_property
     def parsed(self) -> list[Source]:
