@@ -16,6 +16,7 @@ from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner
 from verus_agent.verus_adapter.survey import stubs
 from verus_agent.verus_adapter.syntax.source import Span
+from verus_agent.verus_adapter.vir import Entry
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,12 @@ async def gate(
     after = run.program
     open_paths = {path: target.name for path, target in before.targets.items() if target in unproved}
 
+    def is_trusted(entry: Entry) -> bool:
+        return entry.is_trusted_lemma or any(d.admits(entry.path, entry.module) for d in old.invocation.dependencies)
+
     def trusted(callees: Sequence[str]) -> tuple[str, ...]:
         known = (path for path in callees if path in after.functions and path not in open_paths)
-        return tuple(dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma))
+        return tuple(dict.fromkeys(_name(path, after) for path in known if is_trusted(after.functions[path])))
 
     def reliance(target: Target) -> Reliance:
         paths = [path for path in gained if before.targets.get(path) == target]
