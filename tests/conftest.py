@@ -30,3 +30,9 @@ def pytest_terminal_summary(terminalreporter):
 def z3():
     """The real Z3 of the z3-solver package, which is the version that Verus ships."""
     return shutil.which("z3", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+
+
+@pytest.fixture(scope="session")
+def cargo_env(tmp_path_factory):
+    """One target folder, so that vstd is built once."""
+    return {"CARGO_TARGET_DIR": str(tmp_path_factory.mktemp("target"))}

@@ -211,12 +211,6 @@ def test_bench_counts_keeps_and_resumes(tmp_path):
     assert cli("bench", "tasks", "--out", "out", "--seed", "1", cwd=tmp_path).returncode == 2
 
 
-@pytest.fixture(scope="module")
-def cargo_env(tmp_path_factory):
-    """One target folder, so that vstd is built once."""
-    return {"CARGO_TARGET_DIR": str(tmp_path_factory.mktemp("target"))}
-
-
 @pytest.mark.cargo
 def test_the_example_crate(tmp_path, cargo_env):
     crate = shutil.copytree(EXAMPLES / "ledger", tmp_path / "ledger", ignore=shutil.ignore_patterns("target"))
