@@ -7,21 +7,29 @@ from pathlib import Path
 import click
 
 from verus_agent.agent.premises.lemma import lemma_of
-from verus_agent.agent.premises.library import vstd_lemmas
+from verus_agent.agent.premises.library import imported_lemmas, vstd_lemmas
 from verus_agent.agent.premises.query import find
 from verus_agent.cli.messages import plural, say
+from verus_agent.verus_adapter.cargo import dependencies
 from verus_agent.verus_adapter.locate import locate
 from verus_agent.verus_adapter.toolchain import find_verus
 
 
 async def run(query: str, path: Path | None, limit: int, verus: str | None) -> int:
-    targets = [target for located in (await locate(path) if path else ()) for target in located.read().targets]
-    own = [lemma for target in targets if (lemma := lemma_of(target.function, "crate"))]
-    found = find(query, [*own, *vstd_lemmas(find_verus(verus))])
+    located = await locate(path) if path else []
+    crates = [found.read() for found in located]
+    own = [lemma for crate in crates for target in crate.targets if (lemma := lemma_of(target.function, "crate"))]
+    imported = [d for found in located if found.cargo_target for d in await dependencies(found.cargo_target)]
+    vstd = [] if any(crate.is_vstd for crate in crates) else vstd_lemmas(find_verus(verus))
+    found = find(query, [*own, *imported_lemmas(dict.fromkeys(imported)), *vstd])
     for lemma in found[:limit]:
-        lines = [click.style(lemma.path, bold=True), f"    proof {lemma.signature}"]
+        lines = [
+            click.style(lemma.path, bold=True),
+            f"    proof {lemma.signature}",
+        ]
         for keyword, claims in (("requires", lemma.requires), ("ensures", lemma.ensures)):
             lines += [f"    {keyword}", *(f"        {claim}," for claim in claims)] if claims else []
+        lines += ["    // trusted without proof"] * lemma.admitted
         say("\n".join(lines) + "\n")
     say(plural(len(found), "lemma") + (f"; --limit {len(found)} shows all" if len(found) > limit else ""), err=True)
     return 0 if found else 1

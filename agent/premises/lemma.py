@@ -9,6 +9,7 @@ from functools import cached_property
 
 import msgspec
 
+from verus_agent.verus_adapter.crate import is_admitted
 from verus_agent.verus_adapter.syntax.expressions import parse_expression
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.printer import show
@@ -29,6 +30,7 @@ class Lemma(msgspec.Struct, frozen=True, dict=True):
     symbols: frozenset[str]  # of its conclusion
     broadcast: bool
     callable: bool  # with spec arguments alone
+    admitted: bool = False  # or an axiom, going by its text
 
     @property
     def name(self) -> str:
@@ -97,4 +99,5 @@ def lemma_of(function: Function, prefix: str, declared: Iterable[Node] = ()) -> 
         not any(
             binder.text or "&mut" in binder[1].text or "mut self" in binder[0].text for binder in signature.parameters
         ),
+        is_admitted(function),
     )

@@ -1,4 +1,4 @@
-"""The lemmas of vstd, read from the source that ships with Verus and kept in the user's cache."""
+"""The lemmas of other crates. Those of vstd come from the source that ships with Verus, and are kept in a cache."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import tempfile
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -13,10 +14,28 @@ import msgspec
 import platformdirs
 
 from verus_agent.agent.premises.lemma import Lemma, lemma_of
-from verus_agent.verus_adapter.crate import Crate, standalone
+from verus_agent.agent.premises.visibility import Visibility
+from verus_agent.verus_adapter.crate import Crate, Dependency, standalone
 from verus_agent.verus_adapter.toolchain import Verus
 
-_FORMAT = 1
+_FORMAT = 2
+
+
+def public_lemmas(crate: Crate, name: str) -> list[Lemma]:
+    """What another crate can call, by the paths that it would use if it imports this one as `name`."""
+    visibility = Visibility(crate)
+    return [
+        msgspec.structs.replace(lemma, path=f"{name}::{path}")
+        for function in (target.function for target in crate.targets)
+        if function.scope.container in ("mod", "impl") and not function.has_attribute("deprecated")
+        if "cfg(test)" not in (*function.attributes, *function.scope.attributes)
+        if (lemma := lemma_of(function, name)) and (path := visibility.path(function, None))
+    ]
+
+
+def imported_lemmas(dependencies: Iterable[Dependency]) -> list[Lemma]:
+    """Not cached, since a path dependency may change between two runs."""
+    return [lemma for dependency in dependencies for lemma in public_lemmas(dependency.crate, dependency.name)]
 
 
 @cache
@@ -32,20 +51,7 @@ def vstd_lemmas(verus: Verus) -> list[Lemma]:
     )
     with contextlib.suppress(OSError, msgspec.DecodeError):
         return msgspec.msgpack.decode(index.read_bytes(), type=list[Lemma])
-    crate = Crate.load(root, standalone(root, ()))
-    hidden = {
-        (*item.scope.module, item.name)
-        for source in crate.parsed
-        for item in source.items
-        if item.kind == "mod" and "pub" not in item.modifiers
-    }
-    public = (
-        target.function
-        for target in crate.targets
-        if "pub" in target.function.modifiers and not target.function.has_attribute("deprecated")
-        if not any(target.function.scope.module[: len(module)] == module for module in hidden)
-    )
-    lemmas = [lemma for function in public if (lemma := lemma_of(function, "vstd"))]
+    lemmas = public_lemmas(Crate.load(root, standalone(root, ())), "vstd")
     with contextlib.suppress(OSError):
         index.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=index.parent, delete=False) as staged:

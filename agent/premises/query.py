@@ -15,11 +15,13 @@ from verus_agent.verus_adapter.syntax.tree import Node, names
 
 
 def find(query: str, lemmas: Sequence[Lemma]) -> list[Lemma]:
-    """Best first. Of equals, the one with the shorter contract."""
+    """Best first. Of equals, a proved one before an admitted one, and then the one with the shorter contract."""
     if not query.strip():
         raise ToolError("the query is empty; give words, or a pattern such as `_ * _ <= _ * _`")
     scores = _by_words(query, lemmas) if re.fullmatch(r"[\w\s:]+", query) else _by_pattern(query, lemmas)
-    return sorted(scores, key=lambda lemma: (-scores[lemma], len("".join((*lemma.requires, *lemma.ensures)))))
+    return sorted(
+        scores, key=lambda lemma: (-scores[lemma], lemma.admitted, len("".join((*lemma.requires, *lemma.ensures))))
+    )
 
 
 def _by_words(query: str, lemmas: Sequence[Lemma]) -> dict[Lemma, int]:
