@@ -93,7 +93,8 @@ async def gate(
 
     reliances = {target: reliance(target) for target in edited}
     remarks = [remark.moved(patch.original) for remark in run.diagnostics]
-    return Accepted(texts, not unproved, reliances, trusted([c for new in gained.values() for c in new]), remarks)
+    exact = not unproved and not runner.focus
+    return Accepted(texts, exact, reliances, trusted([c for new in gained.values() for c in new]), remarks)
 
 
 def _name(path: str, program: Program) -> str:

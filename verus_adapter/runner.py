@@ -101,6 +101,7 @@ class Runner:
     crate: Crate
     jobs: Jobs
     meter: Meter = field(default_factory=Meter)
+    focus: tuple[str, ...] = ()  # modules to which a rehearsal is confined; the gate calls no such run exact
     _loggable: bool = True
 
     def on(self, crate: Crate) -> Runner:
@@ -145,7 +146,8 @@ class Runner:
         async with self.jobs.one():
             with scratch_copy(self.crate, texts) as scratch, trio.move_on_after(timeout):
                 started = trio.current_time()
-                run = _read(await self._execute(scratch, [*flags, "--time", "--no-auto-recommends-check"]), scratch)
+                flags = [*flags, *_only(self.focus), "--time", "--no-auto-recommends-check"]
+                run = _read(await self._execute(scratch, flags), scratch, filtered=bool(self.focus))
                 if run.outcome is Outcome.CRASHED and (error := await mismatch(self.verus, run.output)):
                     raise error
                 return replace(run, seconds=trio.current_time() - started, program=self._program(patch, scratch))
