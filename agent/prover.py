@@ -18,6 +18,7 @@ from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.plain import Plain
+from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Outcome, Runner
 from verus_agent.verus_adapter.survey import Survey, blame, placeholders, survey
@@ -48,8 +49,9 @@ async def prove_crate(
     settings: Settings,
     only: Path | None = None,
     emit: Callable[[Progress], None] = lambda _: None,
+    original: Program | None = None,
 ) -> CrateReport:
-    """Writes nothing. Raises `CompileError` if the crate does not compile."""
+    """Writes nothing. Raises `CompileError` if the crate does not compile. For `original`, see `Premises`."""
     emit(Progress("", "running Verus"))
     surveyed = await survey(runner)
     wanted = [t for t in surveyed.failing if settings.wants(t) and only in (None, t.source.path) and _editable(t)]
@@ -59,7 +61,7 @@ async def prove_crate(
     search = Search(
         surveyed,
         definitions,
-        Premises(runner.crate, list(surveyed.failing), definitions, runner.verus),
+        Premises(runner.crate, list(surveyed.failing), definitions, runner.verus, original),
         [*checkers, Plain(surveyed)],
         seconds,
         settings.seed,
