@@ -13,10 +13,13 @@ import trio
 
 from verus_agent.agent.prover import Settings, prove_crate
 from verus_agent.agent.report import CrateReport, Progress
-from verus_agent.cli.bench_record import Conditions, TaskResult, resume
+from verus_agent.agent.reprove import Reprover
+from verus_agent.cli.bench_record import Conditions, Record, TaskResult, keep, resume
+from verus_agent.cli.bench_strip import UNCOUNTED, Sampler
 from verus_agent.cli.messages import say
 from verus_agent.cli.patches import lines_added
 from verus_agent.cli.progress import live_progress
+from verus_agent.cli.prove import compile_errors
 from verus_agent.cli.runtime import VERIFIED
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.crate import absolute
@@ -28,7 +31,8 @@ from verus_agent.verus_adapter.toolchain import Verus, find_verus
 
 
 async def run(
-    folder: Path,
+    path: Path,
+    strip: bool,
     out: Path | None,
     sample: int | None,
     timeout: float | None,
@@ -38,27 +42,54 @@ async def run(
     jobs: int,
     flags: Sequence[str],
 ) -> int:
-    folder, out = absolute(folder), absolute(out) if out else None
+    path, out = absolute(path), absolute(out) if out else None
+    if out and (out == path or any(path.is_relative_to(out / name) for name in ("proofs", "stripped"))):
+        raise ToolError("--out would write over the tasks; choose another folder")
+    toolchain, settings = find_verus(verus), Settings((), timeout, seed, checker)
+    record = resume(out, Conditions(await toolchain.version(), checker, timeout, seed, tuple(flags), strip))
+    results = await (_run_stripped if strip else _run_tasks)(path, out, sample, toolchain, settings, record, jobs)
+    say(_table(results))
+    return VERIFIED
+
+
+async def _run_stripped(
+    path: Path, out: Path | None, sample: int | None, toolchain: Verus, settings: Settings, record: Record, jobs: int
+) -> dict[str, TaskResult]:
+    located, *others = await locate(path)
+    if others:
+        roots = ", ".join(str(found.root) for found in (located, *others))
+        raise ToolError(f"--strip takes one crate; name one of {roots}")
+    with live_progress() as emit:
+        crate = await located.open(toolchain, record.conditions.flags)
+        try:
+            reprover = await Reprover.open(Runner(toolchain, crate, Jobs(jobs)), emit)
+        except CompileError as error:
+            raise ToolError(f"only a crate that verifies can be stripped\n{compile_errors(error, crate)}") from None
+        if not (drawn := reprover.drawn(settings.seed, located.only)):
+            raise ToolError(f"no function in {path} has proof text to strip")
+        return await Sampler(reprover, settings, record, _digest(located), out).run(drawn, sample)
+
+
+async def _run_tasks(
+    folder: Path, out: Path | None, sample: int | None, toolchain: Verus, settings: Settings, record: Record, jobs: int
+) -> dict[str, TaskResult]:
     if not folder.is_dir():
         raise ToolError(f"{folder} is not a folder")
-    if out and (folder.is_relative_to(out / "proofs") or out == folder):
-        raise ToolError("--out would write over the tasks; choose another folder")
     tasks = {found.root.relative_to(folder).as_posix(): found for found in await _tasks(folder, out)}
     if not tasks:
         raise ToolError(f"{folder} holds no .rs file")
-    names = sorted(random.Random(seed).sample(sorted(tasks), min(sample, len(tasks))) if sample else tasks)
-    toolchain, settings = find_verus(verus), Settings((), timeout, seed, checker)
-    record = resume(out, Conditions(await toolchain.version(), checker, timeout, seed, tuple(flags)))
+    names = sorted(random.Random(settings.seed).sample(sorted(tasks), min(sample, len(tasks))) if sample else tasks)
     digests = {name: _digest(tasks[name]) for name in names}
     pending = [name for name in names if name not in record.tasks or record.tasks[name].digest != digests[name]]
 
     async def work() -> None:
         while pending:
             name = pending.pop(0)
-            result, report = await _attempt(toolchain, tasks[name], settings, flags, digests[name])
+            result, report = await _attempt(toolchain, tasks[name], settings, record.conditions.flags, digests[name])
             record.tasks[name] = result
             if out:
-                _keep(report, folder, out / "proofs")
+                if report and report.accepted and report.verifies:
+                    keep(report.crate, report.accepted.texts, folder, out / "proofs")
                 record.save(out)
             done = sum(name in record.tasks for name in names)
             emit(Progress("", f"[{done}/{len(names)}] {name}: {result.outcome} in {result.seconds:.1f} s"))
@@ -67,8 +98,7 @@ async def run(
         async with trio.open_nursery() as nursery:
             for _ in range(jobs):
                 nursery.start_soon(work)
-    say(_table({name: record.tasks[name] for name in names}))
-    return VERIFIED
+    return {name: record.tasks[name] for name in names}
 
 
 async def _tasks(folder: Path, out: Path | None) -> list[Located]:
@@ -104,19 +134,11 @@ async def _attempt(
     return TaskResult(outcome, seconds, meter.verus_runs, meter.checks, lines_added(report), digest, left), report
 
 
-def _keep(report: CrateReport | None, folder: Path, proofs: Path) -> None:
-    if report and report.accepted and report.verifies:
-        for path, source in report.crate.sources.items():
-            if path.is_relative_to(folder):
-                copy = proofs / path.relative_to(folder)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(report.accepted.texts.get(path, source.text))
-
-
 def _table(results: Mapping[str, TaskResult]) -> str:
     groups: dict[str, list[TaskResult]] = defaultdict(list)
     for name, result in results.items():
-        groups[name.partition("/")[0] if "/" in name else "."].append(result)
+        if result.outcome not in UNCOUNTED:
+            groups[name.partition("/")[0] if "/" in name else "."].append(result)
     if len(groups) > 1:
         groups["total"] = list(results.values())
     rows = [["folder", "solved", "seconds", "Verus runs", "checks", "proof lines", "all seconds"]]
@@ -132,4 +154,7 @@ def _table(results: Mapping[str, TaskResult]) -> str:
     for outcome in ("already verifies", "error"):
         if count := sum(result.outcome == outcome for result in results.values()):
             lines.append(f"Counted as unsolved, with the outcome `{outcome}`: {count}.")
+    for outcome in UNCOUNTED:
+        if count := sum(result.outcome == outcome for result in results.values()):
+            lines.append(f"Drawn and not counted, with the outcome `{outcome}` once stripped: {count}.")
     return "\n".join(lines)

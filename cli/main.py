@@ -110,13 +110,14 @@ def audit(**arguments: Any) -> None:  # noqa: ANN401
 
 
 @main.command(cls=_WithVerusFlags)
-@click.argument("folder", type=_PATH)
+@click.argument("path", type=_PATH)
+@click.option("--strip", is_flag=True, help="PATH is a verified crate: remove each function's proof and find another.")
 @click.option("--out", type=_PATH, help="Keep the proofs and a JSON record here, and resume from it.")
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Try N tasks, drawn with --seed.")
 @_search_options
 @_verus_options
 def bench(**arguments: Any) -> None:  # noqa: ANN401
-    """Try every task in FOLDER on a copy, and report what was solved and at what cost."""
+    """Try every task in the folder PATH on a copy, and report what was solved and at what cost."""
     _run("bench", arguments)
 
 
@@ -126,5 +127,5 @@ def bench(**arguments: Any) -> None:  # noqa: ANN401
 @click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True, help="How many to print.")
 @_verus
 def lemmas(**arguments: Any) -> None:  # noqa: ANN401
-    """Search vstd, and the crate at PATH, by words or by a pattern such as '_ * _ <= _ * _'."""
+    """Search vstd, and the crate at PATH with its dependencies, by words or by a pattern such as '_ * _ <= _ * _'."""
     _run("lemmas", arguments)
