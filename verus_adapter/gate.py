@@ -19,6 +19,7 @@ from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Run, Runner
 from verus_agent.verus_adapter.survey import stubs
 from verus_agent.verus_adapter.syntax.source import Span
+from verus_agent.verus_adapter.vir import Entry
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,12 @@ async def gate(
     after = run.program
     open_paths = {path: target.name for path, target in before.targets.items() if target in unproved}
 
+    def is_trusted(entry: Entry) -> bool:
+        return entry.is_trusted_lemma or any(d.admits(entry.path, entry.module) for d in old.invocation.dependencies)
+
     def trusted(callees: Sequence[str]) -> tuple[str, ...]:
         known = (path for path in callees if path in after.functions and path not in open_paths)
-        return tuple(dict.fromkeys(_name(path, after) for path in known if after.functions[path].is_trusted_lemma))
+        return tuple(dict.fromkeys(_name(path, after) for path in known if is_trusted(after.functions[path])))
 
     def reliance(target: Target) -> Reliance:
         paths = [path for path in gained if before.targets.get(path) == target]
@@ -100,7 +104,8 @@ async def gate(
 
     reliances = {target: reliance(target) for target in edited}
     remarks = [remark.moved(patch.original) for remark in run.diagnostics]
-    return Accepted(texts, not unproved, reliances, trusted([c for new in gained.values() for c in new]), remarks)
+    exact = not unproved and not runner.focus
+    return Accepted(texts, exact, reliances, trusted([c for new in gained.values() for c in new]), remarks)
 
 
 def _name(path: str, program: Program) -> str:
