@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from verus_agent.verus_adapter.guard.alignment import check_text
 from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.locate import locate
 from verus_agent.verus_adapter.plain import Plain
+from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Runner
 from verus_agent.verus_adapter.steps import Step
@@ -34,6 +35,18 @@ from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.toolchain import find_verus
 
 TACTICS = {tactic.__name__: tactic for tactic in schedule.GOAL_TACTICS}
+
+
+def is_named(target: Target, name: str) -> bool:
+    return f"::{target.name}".endswith("::" + name.removeprefix("crate::"))
+
+
+def _is_editable(target: Target) -> bool:
+    """Another macro may repeat or rewrite its text, and text that we cannot parse we cannot add to."""
+    try:
+        return not target.function.scope.in_macro and bool(target.function.signature and target.function.body)
+    except ParseError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -67,12 +80,15 @@ class Gym:
     def __init__(
         self,
         surveyed: Survey,
-        premises: Premises,
         checker: Checker,
         say: Callable[[Target, str], None] = lambda *_: None,
+        original: Program | None = None,
     ) -> None:
-        self.survey, self.premises, self.plain = surveyed, premises, Plain(surveyed)
-        self._checker, self._say = checker, say
+        """For `original`, see `Premises`."""
+        runner = surveyed.runner
+        self.survey, self.plain, self._checker, self._say = surveyed, Plain(surveyed), checker, say
+        self._definitions = Definitions(runner.crate, surveyed.program)
+        self._premises = Premises(runner.crate, list(surveyed.failing), self._definitions, runner.verus, original)
 
     @classmethod
     async def open(cls, path: Path, flags: Sequence[str] = (), jobs: int = 1, verus: str | None = None) -> Gym:
@@ -82,20 +98,19 @@ class Gym:
             raise ToolError(f"{path} holds {len(crates)} crates; name the root file of one")
         runner = Runner(toolchain, await crates[0].open(toolchain, flags), Jobs(jobs))
         surveyed = await survey(runner)
-        definitions = Definitions(runner.crate, surveyed.program)
-        return cls(surveyed, Premises(runner.crate, list(surveyed.failing), definitions, toolchain), Switchboard(surveyed))
+        return cls(surveyed, Switchboard(surveyed))
 
     @property
     def functions(self) -> list[Target]:
         """Those that fail, and that proof text can be added to."""
-        return [target for target in self.survey.failing if target.function.is_editable]
+        return [target for target in self.survey.failing if _is_editable(target)]
 
     async def init_search(
         self, function: str | Target, budget: Budget | None = None, seed: int = 0, banned: Collection[Step] = ()
     ) -> Episode:
         """Selects the function's loop clauses, and poses what they leave open as goals."""
         target = function if isinstance(function, Target) else self._named(function)
-        setting = Setting(target, self.premises.definitions, self.premises, set())
+        setting = Setting(target, self._definitions, self._premises, set())
         clock, say = Clock(budget or Budget()), partial(self._say, target)
         episode = Episode(setting, self.survey.failing[target], clock, self._checker, say, banned)
         with clock.running():
@@ -141,7 +156,7 @@ class Gym:
         return await gate(runner, self.survey.program, patch.texts, others)
 
     def _named(self, name: str) -> Target:
-        found = [target for target in self.functions if target.is_named(name)]
+        found = [target for target in self.functions if is_named(target, name)]
         if len(found) != 1:
             raise ToolError(f"`{name}` names {len(found)} of the failing functions; it must name one")
         return found[0]
@@ -153,10 +168,10 @@ class Gym:
                 return place
         raise ToolError(f"no open goal has the fingerprint {digest}")
 
-    def _moves(self, episode: Episode, place: Place, tactic: str) -> Iterator[Move]:
+    def _moves(self, episode: Episode, place: Place, tactic: str) -> list[Move]:
         goal, crate = episode.goal(place), self.survey.runner.crate
         if tactic in TACTICS:
-            return iter(schedule.moves(goal, [TACTICS[tactic]]))
+            return schedule.moves(goal, [TACTICS[tactic]])
         try:
             moves = [replace(move, tactic="written") for move in written(goal, tactic)]
             steps = [step for step, _ in episode.steps(place, moves)]
@@ -165,4 +180,4 @@ class Gym:
             raise ToolError(f"`{tactic}` is neither a tactic ({', '.join(TACTICS)}) nor proof text: {error}") from None
         except Violation as violation:
             raise ToolError(f"`{tactic}` is refused: {violation}") from None
-        return iter(moves)
+        return moves

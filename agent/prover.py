@@ -3,45 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import trio
 
-from verus_agent.agent.logic.definitions import Definitions
-from verus_agent.agent.premises.index import Premises
+from verus_agent.agent.drafts import obligations_left, with_drafts
+from verus_agent.agent.episode import Episode, Proof
+from verus_agent.agent.guidance import ByTactic
+from verus_agent.agent.gym import Gym
+from verus_agent.agent.operators import Decompose, Recombine, Repair, Share
+from verus_agent.agent.remainder import remainder
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
-from verus_agent.agent.search import Found, Proof, Search
+from verus_agent.agent.schemas.harvest import closed_goals, whole_lemmas
+from verus_agent.agent.schemas.recall import Recall
+from verus_agent.agent.schemas.schema import Schema
+from verus_agent.agent.search import Search
+from verus_agent.agent.settings import Settings
 from verus_agent.agent.submission import submit
-from verus_agent.verus_adapter.checker import Checker
+from verus_agent.agent.tracing import trace_of
 from verus_agent.verus_adapter.crate import Target
-from verus_agent.verus_adapter.diagnostics import Diagnostic
-from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.gate import Accepted
 from verus_agent.verus_adapter.plain import Plain
 from verus_agent.verus_adapter.program import Program
-from verus_agent.verus_adapter.render import render
-from verus_agent.verus_adapter.runner import Outcome, Runner
-from verus_agent.verus_adapter.survey import Survey, blame, placeholders, survey
+from verus_agent.verus_adapter.runner import Runner
+from verus_agent.verus_adapter.survey import Survey, placeholders, survey
 from verus_agent.verus_adapter.switchboard import Switchboard
-from verus_agent.verus_adapter.syntax.tokens import ParseError
 
-DEFAULT_SECONDS = 30.0
-_FRONT_END_PASSES = 10
-
-
-@dataclass(frozen=True)
-class Settings:
-    functions: Sequence[str] = ()  # all, if empty
-    timeout: float | None = None
-    seed: int = 0
-    checker: str = "switchboard"
-
-    def wants(self, target: Target) -> bool:
-        return not self.functions or any(is_named(target, name) for name in self.functions)
-
-
-def is_named(target: Target, name: str) -> bool:
-    return f"::{target.name}".endswith("::" + name.removeprefix("crate::"))
+__all__ = ["Settings", "prove_crate"]
 
 
 async def prove_crate(
@@ -51,73 +40,98 @@ async def prove_crate(
     emit: Callable[[Progress], None] = lambda _: None,
     original: Program | None = None,
 ) -> CrateReport:
-    """Writes nothing. Raises `CompileError` if the crate does not compile. For `original`, see `Premises`."""
+    """Writes nothing to the crate. Raises `CompileError` if it does not compile. For `original`, see `Premises`."""
     emit(Progress("", "running Verus"))
     surveyed = await survey(runner)
-    wanted = [t for t in surveyed.failing if settings.wants(t) and only in (None, t.source.path) and _editable(t)]
-    seconds = settings.timeout or max(DEFAULT_SECONDS, _FRONT_END_PASSES * surveyed.first.front_end_seconds)
-    checkers: list[Checker] = [Switchboard(surveyed)] if settings.checker == "switchboard" else []
-    definitions = Definitions(runner.crate, surveyed.program)
-    search = Search(
-        surveyed,
-        definitions,
-        Premises(runner.crate, list(surveyed.failing), definitions, runner.verus, original),
-        [*checkers, Plain(surveyed)],
-        seconds,
-        settings.seed,
-        lambda target, doing: emit(Progress(target.name, doing)),
-    )
-    found: dict[Target, Found] = {}
+    switchboard, warnings = Switchboard(surveyed), list[str]()
+    checker = switchboard if settings.checker == "switchboard" else Plain(surveyed)
+    gym = Gym(surveyed, checker, lambda target, doing: emit(Progress(target.name, doing)), original)
+    wanted = [target for target in gym.functions if settings.wants(target) and only in (None, target.source.path)]
+    library, known = settings.library if wanted else None, list[Schema]()
+    try:
+        known = library.schemas() if library else []
+    except ToolError as error:  # no proof depends on it
+        library, warnings = None, [str(error)]
+    operators = Share(), Decompose(), Repair(), Recombine(Recall(known, runner.crate))
+    budget = settings.budget(surveyed.first.front_end_seconds)
+    search = Search(gym, budget, operators, settings.value, settings.prior or ByTactic(settings.seed), settings.seed)
+    emit(Progress("", f"searching in {len(wanted)} of {len(surveyed.failing)} failing functions"))
+    episodes = await _search_all(search, switchboard, wanted, emit)
+    emit(Progress("", "checking with Verus"))
+    learnt: list[Schema] = []
+
+    async def generalise() -> None:
+        with trio.move_on_after(budget.seconds):
+            learnt.extend(await closed_goals(surveyed, episodes))
+
+    async with trio.open_nursery() as nursery:
+        if library and settings.learns:
+            nursery.start_soon(generalise)
+        accepted, proofs = await submit(search, episodes)
+    if library and settings.learns:
+        learnt += whole_lemmas(
+            surveyed, [e for e in episodes if e.target in proofs], accepted.texts if accepted else {}
+        )
+        try:
+            library.add(learnt)
+        except ToolError as error:
+            warnings.append(str(error))
+    statuses = {
+        e.target: Status.PROVED if e.target in proofs else Status.TIMED_OUT if e.clock.expired else Status.FAILED
+        for e in episodes
+    }
+    if settings.traces and episodes:
+        trace = await trace_of(surveyed, settings, episodes, statuses, proofs, accepted)
+        try:
+            trace.save(settings.traces)
+        except ToolError as error:  # the proofs matter more
+            warnings.append(str(error))
+    accepted, reports = await _reports(search, settings, episodes, statuses, proofs, accepted)
+    emit(Progress("", ""))
+    return CrateReport(runner.crate, reports, surveyed.elsewhere, accepted, list(placeholders(surveyed)), (), warnings)
+
+
+async def _search_all(
+    search: Search, switchboard: Switchboard, wanted: Sequence[Target], emit: Callable[[Progress], None]
+) -> list[Episode]:
+    episodes: dict[Target, Episode] = {}
 
     async def run(target: Target) -> None:
-        found[target] = await search.run(target, seconds)
+        episodes[target] = await search.run(target, search.budget)
+        switchboard.leave(target)
         emit(Progress(target.name, ""))
 
-    emit(Progress("", f"searching in {len(wanted)} of {len(surveyed.failing)} failing functions"))
+    switchboard.expect(wanted)
     async with trio.open_nursery() as nursery:
         for target in wanted:
             nursery.start_soon(run, target)
-    emit(Progress("", "checking with Verus"))
-    accepted, proved = await submit(search, {target: found[target] for target in wanted})
-    partial = {target: found[target].partial for target in wanted if target not in proved}
-    left = await _obligations_left(surveyed, partial, seconds)
+    return [episodes[target] for target in wanted]
+
+
+async def _reports(
+    search: Search,
+    settings: Settings,
+    episodes: Sequence[Episode],
+    statuses: Mapping[Target, Status],
+    proofs: Mapping[Target, Proof],
+    accepted: Accepted | None,
+) -> tuple[Accepted | None, list[FunctionReport]]:
+    surveyed: Survey = search.gym.survey
+    failed = [episode for episode in episodes if episode.target not in proofs]
+    remainders = {episode.target: remainder(episode) for episode in failed}
+    left = await obligations_left(surveyed, {episode.target: episode.base for episode in failed}, search.budget.seconds)
+    drafted: set[Target] = set()
+    if settings.keep_partial:
+        drafts = {target: found.draft for target, found in remainders.items() if found.draft}
+        accepted, drafted = await with_drafts(surveyed, accepted, drafts)
     reports = []
     for target, errors in surveyed.failing.items():
-        if accepted and target in proved:
+        if accepted and target in proofs:
             reliance = accepted.reliances[target]
             reports.append(FunctionReport(target, Status.PROVED, (), reliance.given, reliance.trusted))
-        elif target not in found:
-            reports.append(FunctionReport(target, Status.SKIPPED, errors))
+        elif target in remainders:
+            status, rest = statuses[target], left.get(target) or errors
+            reports.append(FunctionReport(target, status, rest, (), (), remainders[target], target in drafted))
         else:
-            status = Status.TIMED_OUT if found[target].timed_out else Status.FAILED
-            reports.append(FunctionReport(target, status, left.get(target) or errors))
-    emit(Progress("", ""))
-    return CrateReport(runner.crate, reports, surveyed.elsewhere, accepted, list(placeholders(surveyed)))
-
-
-def _editable(target: Target) -> bool:
-    """Another macro may repeat or rewrite its text, and text that we cannot parse we cannot add to."""
-    try:
-        return not target.function.scope.in_macro and bool(target.function.signature and target.function.body)
-    except ParseError:
-        return False
-
-
-async def _obligations_left(
-    surveyed: Survey, partial: Mapping[Target, Proof], seconds: float
-) -> dict[Target, list[Diagnostic]]:
-    """What still fails with each function's best steps in place, which says more than what failed at first."""
-    partial = {target: steps for target, steps in partial.items() if steps}
-    left: dict[Target, list[Diagnostic]] = {}
-    if partial:
-        runner = surveyed.runner
-        edits = [edit for target, steps in partial.items() for edit in render(target, steps)]
-        patch = Patch(runner.crate.sources, edits + surveyed.isolate(partial))
-        with trio.move_on_after(seconds):
-            async with runner.jobs.one():
-                run = await runner.try_out(patch, map(surveyed.module, partial))
-            for error in run.errors if run.outcome is Outcome.FAILED else ():
-                target, moved = blame(runner, patch, error)
-                if target and not patch.blamed(error):
-                    left.setdefault(target, []).append(moved)
-    return left
+            reports.append(FunctionReport(target, Status.SKIPPED, errors))
+    return accepted, reports

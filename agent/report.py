@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
+from verus_agent.agent.remainder import Remainder
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.gate import Accepted
@@ -21,7 +22,7 @@ class Progress:
 class Status(Enum):
     PROVED = "proved"
     FAILED = "no proof found"
-    TIMED_OUT = "no proof found in time"
+    TIMED_OUT = "no proof found within the budget"
     SKIPPED = "not attempted"
     PLACEHOLDER = "still holds a placeholder"  # only when filling: Verus passes it, so it has no error
 
@@ -33,6 +34,8 @@ class FunctionReport:
     left: Sequence[Diagnostic] = ()  # spans are those of the original text
     given: Sequence[str] = ()
     trusted: Sequence[str] = ()
+    remainder: Remainder = field(default_factory=Remainder)
+    drafted: bool = False  # the accepted text holds its draft
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class CrateReport:
     accepted: Accepted | None = None
     placeholders: Sequence[Span] = ()  # each `admit()` and `assume(false)`, which Verus counts as proofs
     filled: Sequence[Span] = ()  # those that the accepted text replaces, which `placeholders` then leaves out
+    warnings: Sequence[str] = ()
 
     @property
     def verifies(self) -> bool:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from verus_agent.agent.search import Found, Proof, Search
+from verus_agent.agent.episode import Episode, Proof
+from verus_agent.agent.search import Search
+from verus_agent.verus_adapter.budget import Budget
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Edit, Patch, Piece
 from verus_agent.verus_adapter.gate import Accepted, gate
 from verus_agent.verus_adapter.guard.violation import Violation
-from verus_agent.verus_adapter.render import render
+from verus_agent.verus_adapter.render import render, without_repeats
 from verus_agent.verus_adapter.runner import Outcome, require_verdict
-from verus_agent.verus_adapter.steps import Step
+from verus_agent.verus_adapter.steps import Step, with_declarations
 from verus_agent.verus_adapter.survey import Survey, blame
 
 _SEARCHES = 3
@@ -24,7 +26,7 @@ class _Entry:
     """A refused proof gives way to a fuller one, and the last of those to a new search without the step at fault."""
 
     options: list[Proof]
-    seconds_left: float
+    left: Budget
     searches: int = 1
     banned: set[Step] = field(default_factory=set)
     shrunk: bool = True
@@ -33,23 +35,25 @@ class _Entry:
     async def refuse(self, search: Search, target: Target, culprits: set[Step]) -> None:
         refused = self.options.pop(0)
         if self.shrunk:
-            self.banned |= culprits.intersection(refused) or {min(refused, key=lambda step: step.prior)}
+            self.banned |= culprits.intersection(with_declarations(refused)) or {
+                min(refused, key=lambda step: step.prior)
+            }
         self.shrunk = False
         if not self.options and self.searches < _SEARCHES:
-            found = await search.run(target, self.seconds_left, self.banned)
-            self.options, self.seconds_left, self.shrunk = list(found.proofs), found.seconds_left, True
+            episode = await search.run(target, self.left, self.banned)
+            self.options, self.left, self.shrunk = episode.proofs, episode.left, True
             self.searches += 1
 
 
-async def submit(search: Search, found: Mapping[Target, Found]) -> tuple[Accepted | None, set[Target]]:
-    """What the gate accepted, and the functions that it proves."""
-    surveyed = search.survey
-    entries = {target: _Entry(list(result.proofs), result.seconds_left) for target, result in found.items()}
+async def submit(search: Search, episodes: Iterable[Episode]) -> tuple[Accepted | None, dict[Target, Proof]]:
+    """What the gate accepted, and the proofs in it."""
+    surveyed = search.gym.survey
+    entries = {episode.target: _Entry(episode.proofs, episode.left) for episode in episodes}
     while entries := {target: entry for target, entry in entries.items() if entry.options}:
-        edits = [edit for target, entry in entries.items() for edit in render(target, entry.options[0])]
+        edits = without_repeats((target, render(target, entry.options[0])) for target, entry in entries.items())
         patch = Patch(surveyed.runner.crate.sources, edits)
         unproved = [target for target in surveyed.failing if target not in entries]
-        timeout = search.seconds * len(entries) + _PATIENCE * surveyed.first.seconds
+        timeout = search.budget.seconds * len(entries) + _PATIENCE * surveyed.first.seconds
         try:
             verdict = await gate(surveyed.runner, surveyed.program, patch.texts, unproved, timeout)
         except Violation as violation:
@@ -59,7 +63,8 @@ async def submit(search: Search, found: Mapping[Target, Found]) -> tuple[Accepte
             if isinstance(verdict, Accepted):
                 due = {target: entry for target, entry in entries.items() if not (entry.shrunk or entry.reshrunk)}
                 if not due:
-                    return await _quietened(surveyed, patch, verdict, unproved, timeout), set(entries)
+                    proofs = {target: entry.options[0] for target, entry in entries.items()}
+                    return await _quietened(surveyed, patch, verdict, unproved, timeout), proofs
                 for target, entry in due.items():
                     entry.options.insert(0, await search.reshrink(target, entry.options[0]))
                     entry.reshrunk = True
@@ -70,7 +75,7 @@ async def submit(search: Search, found: Mapping[Target, Found]) -> tuple[Accepte
             culprits = set(filter(None, map(patch.blamed, verdict.errors)))
         for target in [target for target in entries if target in refused] or list(entries):
             await entries[target].refuse(search, target, culprits)
-    return None, set()
+    return None, {}
 
 
 async def _quietened(

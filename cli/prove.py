@@ -9,7 +9,8 @@ from pathlib import Path
 
 import trio
 
-from verus_agent.agent.prover import Settings, is_named, prove_crate
+from verus_agent.agent.gym import is_named
+from verus_agent.agent.prover import Settings, prove_crate
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
 from verus_agent.cli.messages import diagnostic, header, place, plural, say, shown
 from verus_agent.cli.patches import lines_added, patch

@@ -30,7 +30,7 @@ class Clock:
     """Stops a search when its budget is spent. Time stands still while the search waits for a turn."""
 
     def __init__(self, budget: Budget) -> None:
-        self.spent, self.expired = Meter(), False
+        self.spent, self.elapsed, self.expired = Meter(), 0.0, False
         self._budget, self._runs, self._units = budget, budget.runs, budget.units
         self._scope = trio.CancelScope()
         self._frozen: float | None = budget.seconds
@@ -54,10 +54,12 @@ class Clock:
             yield
             return
         self._scope, self._frozen = trio.CancelScope(deadline=trio.current_time() + self.remaining), None
+        started = trio.current_time()
         try:
             with self._scope:
                 yield
         finally:
+            self.elapsed += trio.current_time() - started
             self._frozen = self.remaining
             self.expired |= self._scope.cancelled_caught
 

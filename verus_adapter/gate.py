@@ -108,6 +108,27 @@ async def gate(
     return Accepted(texts, exact, reliances, trusted([c for new in gained.values() for c in new]), remarks)
 
 
+async def gate_drafts(
+    runner: Runner, before: Program, texts: Mapping[Path, bytes], drafts: Collection[Target], proofs: Accepted | None
+) -> Accepted | Rejected:
+    """Judges texts that hold some accepted proofs and also the drafts of failing functions. Raises `Violation`.
+
+    A draft proves nothing. It must be honest proof text that compiles.
+    """
+    old = runner.crate
+    inserted = check_text(old.sources, old.changed(texts))
+    new, proved = runner.on(old.with_texts(texts)), proofs.reliances if proofs else {}
+    counterparts = _counterparts(old, new.crate, inserted)
+    edited = {was: 0 for was, now in counterparts.items() if _holds(now, inserted)}
+    if not edited.keys() <= {*drafts, *proved}:
+        raise ValueError("an edit is neither a draft nor an accepted proof")
+    run = await new.describe(Patch(new.crate.sources))
+    if run.program is None or run.errors:
+        return Rejected(run, run.errors)
+    check_meaning(before, run.program, edited, (), inserted[0])
+    return Accepted(texts, False, proved, proofs.trusted if proofs else ())
+
+
 def _name(path: str, program: Program) -> str:
     return program.targets[path].name if path in program.targets else path
 

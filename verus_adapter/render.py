@@ -53,6 +53,11 @@ def outermost(target: Target) -> Item:
     return [item for item in holders if item.scope.container == "mod"][-1]
 
 
+def takes_helpers(target: Target) -> bool:
+    """Whether a lemma can be written before it, in its own module."""
+    return outermost(target).scope.in_verus and not target.function.scope.machine
+
+
 def _deeper(lines: list[Line]) -> list[Line]:
     return [("\t" + text, step) for text, step in lines]
 

@@ -155,7 +155,9 @@ class Replay:
             return _Answer(verdict == "unsat", on, tuple(batch) * (verdict == "sat"), units)
         # The scope keeps Z3 from carrying what it learns into later checks, which Verus could not do.
         solver = await self._solver_with(query)
-        verdict, units = _verdict(await solver.ask(f"(push){settings}{limits}(check-sat-assuming ({names})){after}"), effort)
+        verdict, units = _verdict(
+            await solver.ask(f"(push){settings}{limits}(check-sat-assuming ({names})){after}"), effort
+        )
         if verdict == "unsat":
             core = await solver.ask("(get-unsat-core)(pop)")
             return _Answer(True, frozenset(map(int, re.findall(r"%%switch%%(\d+)", core))), units=units)

@@ -126,9 +126,13 @@ class Runner:
         run = await self._run(patch, blanked, ["--no-verify", "--no-lifetime", *_VIR], math.inf)
         return replace(run, outcome=Outcome.FAILED) if run.outcome is Outcome.VERIFIED else run
 
-    async def try_out(self, patch: Patch, modules: Iterable[str]) -> Run:
-        """A quick run over some modules that reports many errors. The caller holds the job."""
-        flags = [*_HASTY, *_only(modules), "--multiple-errors", "20", "--num-threads", "1"]
+    async def try_out(self, patch: Patch, modules: Iterable[str], functions: str = "") -> Run:
+        """A quick run over some modules that reports many errors. The caller holds the job.
+
+        `functions` is a pattern for those that matter. Verus takes one only together with a single module.
+        """
+        flags = [*_HASTY, *(only := _only(modules)), "--multiple-errors", "20", "--num-threads", "1"]
+        flags += [f"--verify-function={functions}"] if functions and len(only) == 1 else []
         with scratch_copy(self.crate, patch.texts) as scratch:
             return _read(await self._execute(scratch, flags), scratch, filtered=True)
 

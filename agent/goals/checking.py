@@ -112,7 +112,8 @@ class Round:
             reasons = await self._board.reasons(on.union(parts), vertex.step, Effort.QUICK)
             needed = [step for step in parts if isinstance(reasons, Kind) or step in reasons] or parts
             done = [child for step, child in cuts.items() if step.tactic == "decompose" and not child.is_open]
-            vertex.plans.append(Plan(vertex, (*done, *(cuts[step] for step in needed))))
+            relies = Steps() if isinstance(reasons, Kind) else reasons & on
+            vertex.plans.append(Plan(vertex, (*done, *(cuts[step] for step in needed)), relies))
         hopes = {step: step for step in waiting if step.tactic != "decompose"}
         rejected = self._rejections.at(vertex)
         for leaf in offered:
@@ -126,7 +127,7 @@ class Round:
                 return
             if len(vertex.plans) <= _MOST_PLANS and not await self._contradict(vertex, on, used):
                 if all(step in cuts for step in used):
-                    vertex.plans.append(Plan(vertex, tuple(cuts[step] for step in used)))
+                    vertex.plans.append(Plan(vertex, tuple(cuts[step] for step in used), reasons & on))
                 for leaf in (hopes[step] for step in used if step not in cuts):
                     kind = rejected[leaf].kind if leaf in rejected else Kind.PRECONDITION
                     self._rejections.add(vertex, Rejection(leaf, kind, would_close=True))

@@ -24,7 +24,9 @@ class Expander:
         for name, value in goal.definitions.items():
             if name not in self._declared and (code := elaborate(value, goal.env)):
                 let = Node("let", ghost, (Node("pattern", name, (var(name),)), NONE, code, NONE))
-                self._declared[name] = Step(Role.GHOST, anchor, let, self._needs(code, goal), "witnesses", parent=parent)
+                self._declared[name] = Step(
+                    Role.GHOST, anchor, let, self._needs(code, goal), "witnesses", parent=parent
+                )
         return goal
 
     def steps(

@@ -41,6 +41,7 @@ class Plan:
 
     goal: Vertex
     parts: tuple[Vertex, ...]
+    relies: frozenset[Step] = frozenset()  # the steps that hold, and that it uses as well
 
     @property
     def closure(self) -> float:

@@ -28,7 +28,9 @@ class SubProof:
             if step in used and step in cuts:
                 used.update(cuts[step].proof or (), cuts[step].relies.difference(other.step for other in around))
         place = vertex.places[-1]
-        return cls(place, tuple(s for s in order if s in used and s.role is Role.STATEMENT and s.anchor == place.anchor))
+        return cls(
+            place, tuple(s for s in order if s in used and s.role is Role.STATEMENT and s.anchor == place.anchor)
+        )
 
     def within(self, kept: Collection[Step]) -> SubProof:
         return SubProof(self.place, tuple(step for step in self.steps if step in kept))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 
 from verus_agent.agent.logic.linear import Linear, difference, minus, plus
 from verus_agent.agent.logic.terms import (
@@ -179,9 +180,19 @@ def shape(pattern: Node) -> Node:
     if len(pattern.kids) == 1 and pattern.text.removeprefix("mut ") == pattern[0].text:
         return Node("name", pattern[0].text)
     try:
-        return parse_expression(pattern.text.replace("mut ", "").replace("ref ", ""))
+        return parse_expression(re.sub(r"\b(mut|ref) |,? *\.\. *(?=\})", "", pattern.text))
     except ParseError:
         return pattern
+
+
+def variant_test(pattern: Node, value: Node) -> Node:
+    """That the value is the pattern's literal or variant. True for any other pattern."""
+    form = shape(pattern)
+    head = form[0] if form.kind == "call" else form
+    if form.kind == "literal":
+        return Node("binary", "==", (value, form))
+    name = head.text.rpartition("::")[2]
+    return Node("is", f"is {name}", (value,)) if head.kind in ("name", "struct") and name[:1].isupper() else TRUE
 
 
 def bind(pattern: Node, value: Node) -> dict[Node, Node] | None:
@@ -204,6 +215,11 @@ def bind(pattern: Node, value: Node) -> dict[Node, Node] | None:
         elif part.kind == "call":
             for position, kid in enumerate(part.kids[1:]):
                 visit(kid, Node("arrow", f"{_constructor(part)}_{position}", (value,)))
+        elif part.kind == "struct":
+            variant = part.text.rpartition("::")[2] if "::" in part.text else ""
+            for init in part.kids:
+                field = Node("arrow", f"{variant}_{init.text}", (value,))
+                visit(init[0], field if variant else Node("field", init.text, (value,)))
 
     visit(shape(pattern), value)
     return bindings if len(bindings) == len(set(pattern.kids)) else None

@@ -12,10 +12,11 @@ from verus_agent.agent.logic.definitions import Definitions, arguments
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.env import COLLECTIONS, Env
 from verus_agent.agent.logic.linear import minus
-from verus_agent.agent.logic.simplify import bind, shape, simplify
+from verus_agent.agent.logic.simplify import bind, simplify, variant_test
 from verus_agent.agent.logic.terms import (
     EMPTY,
     FALSE,
+    TRUE,
     UNKNOWN,
     at,
     conjuncts,
@@ -119,13 +120,7 @@ class Executor:
         return after.assuming(path.read(yes)), after.assuming(path.read(no))
 
     def _matching(self, pattern: Node, value: Node, path: Path) -> tuple[Path, Path]:
-        form = shape(pattern)
-        head = form[0] if form.kind == "call" else form
-        if form.kind == "literal":
-            test = op(value, "==", form)
-        elif head.kind in ("name", "struct") and head.text.rpartition("::")[2][:1].isupper():
-            test = Node("is", "is " + head.text.rpartition("::")[2], (value,))
-        else:
+        if (test := variant_test(pattern, value)) == TRUE:
             return self.declare(pattern, value, path), path
         return self.declare(pattern, value, path.assuming(test)), path.assuming(negate(test))
 

@@ -30,6 +30,7 @@ class Standing(IntEnum):
 
 _PRIORS = {Standing.PROVED: 1.0, Standing.ADMITTED: 0.95, Standing.FAILING: 0.8}
 _LIBRARY_PRIOR = 0.75
+_UNSEEN = 7.0  # the rarity of a symbol that only a schema is about
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Premise:
     target: Target | None = None  # None in another crate
     prior: float = 1.0
     standing: Standing = Standing.PROVED
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its contract is written in this crate's names."""
+        return self.lemma.path.startswith("crate::")
 
 
 def path_from(user: Target, used: Target) -> str:
@@ -163,7 +169,7 @@ class Premises:
 
     def _weight(self, symbols: Iterable[str]) -> float:
         """Exactly rounded, so that the order of a set cannot break a tie."""
-        return math.fsum(map(self._rarity.__getitem__, symbols))
+        return math.fsum(self._rarity.get(symbol, _UNSEEN) for symbol in symbols)
 
     def relevance(self, lemma: Lemma, symbols: Collection[str]) -> float:
         """The share of the conclusion's symbols that the goal has, weighted by their rarity."""

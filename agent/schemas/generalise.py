@@ -13,7 +13,7 @@ from verus_agent.agent.logic.terms import FALSE, both, fresh, var
 from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.tactics.statements import block
 from verus_agent.verus_adapter.crate import Target
-from verus_agent.verus_adapter.render import outermost
+from verus_agent.verus_adapter.render import outermost, takes_helpers
 from verus_agent.verus_adapter.syntax.expressions import Parser
 from verus_agent.verus_adapter.syntax.layout import clause_lines, indented, statement_lines
 from verus_agent.verus_adapter.syntax.tokens import Token, spell
@@ -40,7 +40,7 @@ class Conjecture:
         function, env = goal.setting.target.function, goal.env
         claim = elaborate(both(goal.claims), env) if goal.claims else None
         recurs = any(head(part) == function.name for part in body.walk())
-        if not claim or recurs or function.scope.container == "trait" or not outermost(goal.setting.target).scope.in_verus:
+        if not claim or recurs or function.scope.container == "trait" or not takes_helpers(goal.setting.target):
             return None
         subject = _variables(claim) | _variables(body)
         near = sorted(dict.fromkeys(goal.facts), key=lambda fact: len(names(fact) - subject))
@@ -59,9 +59,11 @@ class Conjecture:
             return retyped(node.replace({var(old): var(new) for old, new in spelled.items()}), own)
 
         about = dict.fromkeys(head(part) for part in (both(facts) if claim == FALSE else claim).walk())
-        name = "_".join(["lemma", *[word.lower() for word in about if word.isidentifier()][:3] or ["arithmetic"]])
-        made = cls(goal.setting.target, name, types, tuple(map(outside, facts)), outside(claim), outside(body), helpers)
-        return None if re.search(r"[?%{]", made._parameters(made.facts)) else made
+        name = "lemma_" + ("_".join([word.lower() for word in about if word.isidentifier()][:3]) or "arithmetic")
+        whole = cls(
+            goal.setting.target, name, types, tuple(map(outside, facts)), outside(claim), outside(body), helpers
+        )
+        return None if re.search(r"[?%{]", whole._parameters(whole.facts)) else whole
 
     def _parameters(self, facts: Sequence[Node]) -> str:
         used = _variables(block(*facts, self.claim, self.body))
@@ -70,7 +72,9 @@ class Conjecture:
     def text(self, name: str, facts: Sequence[Node]) -> str:
         lines = []
         for keyword, claims in (("requires", facts), ("ensures", [self.claim])):
-            lines += indented([keyword, *indented([line for c in claims for line in clause_lines(c, 2)])] * bool(claims))
+            lines += indented(
+                [keyword, *indented([line for c in claims for line in clause_lines(c, 2)])] * bool(claims)
+            )
         rest = "\n".join([f"({self._parameters(facts)})", *lines, *statement_lines(self.body, 0)])
         declared = [*_generics(outermost(self.target).tokens[1:]), *_generics(self.target.function.tokens[2:])]
         generics = [text for key, text in declared if re.search(rf"(?<!\w){key}\b", rest)]

@@ -1,4 +1,4 @@
-"""Makes schemas of what a run has proved: whole lemmas, which the gate checked, and closed goals, which are checked here."""
+"""Makes schemas of whole lemmas, which the gate has checked, and of closed goals, which are checked here."""
 
 from __future__ import annotations
 
@@ -50,7 +50,9 @@ async def closed_goals(surveyed: Survey, episodes: Collection[Episode]) -> list[
     held = await _holding(surveyed, trials)
     spare = {c: [f for f in c.facts if (c, tuple(other for other in c.facts if other != f)) in held] for c in owners}
     barest = [(c, tuple(fact for fact in c.facts if fact not in spare[c])) for c in owners if spare[c]]
-    held += await _holding(surveyed, [variant for variant in barest if variant not in trials and (variant[0], ()) not in held])
+    held += await _holding(
+        surveyed, [variant for variant in barest if variant not in trials and (variant[0], ()) not in held]
+    )
     best = dict(sorted(held, key=lambda variant: -len(variant[1])))
     return [
         _schema(surveyed, episode, c.text(c.name, best[c]), [_parsed(helper.text) for helper in c.helpers])

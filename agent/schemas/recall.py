@@ -14,7 +14,7 @@ from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.schemas.schema import Schema, meaning, state, words
 from verus_agent.agent.tactics.lemmas import calls_of
 from verus_agent.verus_adapter.crate import Crate, Target
-from verus_agent.verus_adapter.render import outermost
+from verus_agent.verus_adapter.render import takes_helpers
 from verus_agent.verus_adapter.syntax.tokens import flatten
 from verus_agent.verus_adapter.syntax.tree import Node
 
@@ -46,10 +46,10 @@ class Recall:
         if target not in self._usable:
             self._usable[target] = {}
             known: dict[str, tuple[Schema, tuple[Node, ...]]] = {}
-            for schema in self._schemas if self._schemas and outermost(target).scope.in_verus else ():
+            for schema in self._schemas if self._schemas and takes_helpers(target) else ():
                 if schema.meaning not in known and (helpers := self._helpers(schema, setting, known)):
                     known[schema.meaning] = schema, helpers
-                    premise = Premise(schema.lemma, self._names[schema], prior=0.9, is_local=True)
+                    premise = Premise(schema.lemma, self._names[schema], prior=0.9)
                     self._usable[target][premise.name] = premise, helpers
         return self._usable[target]
 
@@ -77,9 +77,8 @@ class Recall:
         return tuple(dict.fromkeys([*helpers, Node("item", text)]))
 
     def moves(self, goal: Goal) -> list[Move]:
-        usable, premises = self.usable(goal.setting), goal.setting.premises
-        known = goal.symbols | goal.setting.reachable
-        chosen = premises.ranked([premise for premise, _ in usable.values()], known, 0.5, _MOST_SCHEMAS)
+        usable, known = self.usable(goal.setting), goal.symbols | goal.setting.reachable
+        chosen = goal.setting.premises.ranked([premise for premise, _ in usable.values()], known, 0.5, _MOST_SCHEMAS)
         return [
             replace(move, tactic="schemas", helpers=usable[move.premise][1] if move.premise else ())
             for move in calls_of(goal, chosen, few=True)

@@ -91,7 +91,7 @@ class Use:
         settled = {name: ty for name, ty in settled.items() if ty != OPAQUE}
         return all(
             fits(wanted.given(settled), found, tuple(g for g in self.prototype.generics if g not in settled))
-            or (found == OPAQUE and self.premise.target and bindings[name].kind not in ("literal",))
+            or (found == OPAQUE and self.premise.is_local and bindings[name].kind not in ("literal",))
             for (wanted, found), name in zip(pairs, (n for n in self.names if n in bindings), strict=True)
         )
 
@@ -188,7 +188,7 @@ class Use:
             plain = elaborate(condition, env)
             if not call or not plain or needed == FALSE or self._is_own_impl(bindings):
                 continue
-            speakable = self.premise.target or all(
+            speakable = self.premise.is_local or all(
                 part.kind != "call" and "::" not in part.text for part in needed.walk()
             )
             guard = elaborate(both([condition, needed]), env) if speakable else None
@@ -212,7 +212,7 @@ class Use:
 
     def precondition(self, bindings: Bindings, prior: float, condition: Node = TRUE) -> Iterator[Move]:
         """An unmet precondition is a goal of its own."""
-        for types in self.type_arguments(bindings)[:1] if self.premise.target else ():
+        for types in self.type_arguments(bindings)[:1] if self.premise.is_local else ():
             for premise in self.premises:
                 claim = self.at([premise], bindings, types)
                 if claim not in (TRUE, FALSE, *self.goal.facts) and not self.goal.env.is_integer(
@@ -233,7 +233,7 @@ class Use:
             for name, ty in zip(self.names, self.prototype.parameters, strict=False)
             if name not in bindings
         ]
-        for types in self.type_arguments(bindings)[:2] if free and self.premise.target and len(free) <= 4 else ():
+        for types in self.type_arguments(bindings)[:2] if free and self.premise.is_local and len(free) <= 4 else ():
             taken, whole, binders = {*self.goal.env.variables, "self"}, dict(bindings), []
             for name, ty in free:
                 taken.add(new := fresh(taken, [name.replace("self", "this")]))
@@ -250,4 +250,9 @@ class Use:
             )
             made = elaborate(for_all(quantifier, premise, claim, TRUE), self.goal.env)
             if call and made and not self._is_own_impl(whole):
-                yield Move(made.with_kids(made[0], made[1], Node("block", "", (call,))), prior, elaborated=True, premise=self.premise.name)
+                yield Move(
+                    made.with_kids(made[0], made[1], Node("block", "", (call,))),
+                    prior,
+                    elaborated=True,
+                    premise=self.premise.name,
+                )

@@ -1,10 +1,11 @@
 """Chooses which lemmas of the crate and of vstd to call or to broadcast."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.env import COLLECTIONS
+from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.premises.lemma import symbols
 from verus_agent.agent.premises.matching import Bindings
 from verus_agent.agent.tactics.lemma_use import Use
@@ -19,8 +20,14 @@ _OWN_CALLS, _LIBRARY_CALLS = 36, 12
 def lemmas(goal: Goal) -> Iterator[Move]:
     premises, own = goal.setting.premises, [p for p in goal.setting.own_lemmas if p.lemma.callable]
     breadth = goal.setting.breadth
-    few, most = len(own) <= _FEW * breadth, _OWN_CALLS * breadth
+    few = len(own) <= _FEW * breadth
     chosen = premises.ranked(own, goal.symbols | goal.setting.reachable, 0 if few else 0.4, 2 * _FEW * breadth)
+    return calls_of(goal, chosen, few=few)
+
+
+def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Move]:
+    breadth = goal.setting.breadth
+    most = _OWN_CALLS * breadth
     calls: list[tuple[float, Use, Bindings]] = []
     for premise in chosen:
         use, found = Use(goal, premise), 0

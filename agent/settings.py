@@ -1,0 +1,43 @@
+"""What a caller can choose about a run."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from verus_agent.agent.guidance import BySize, Prior, Value
+from verus_agent.agent.gym import is_named
+from verus_agent.agent.schemas.store import Library
+from verus_agent.verus_adapter.budget import Budget
+from verus_agent.verus_adapter.crate import Target
+
+_DEFAULT_SECONDS = 30.0
+_FRONT_END_PASSES = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    functions: Sequence[str] = ()  # all, if empty
+    timeout: float | None = None
+    seed: int = 0
+    checker: str = "switchboard"
+    max_runs: int | None = None
+    max_units: int | None = None
+    library: Library | None = None
+    learns: bool = True  # whether the library is added to
+    traces: Path | None = None
+    stripped: Mapping[str, str] = field(default_factory=dict)  # proofs by function, for the traces alone
+    keep_partial: bool = False
+    value: Value = field(default_factory=BySize)
+    prior: Prior | None = None  # by default the tactics' own, varied by the seed
+
+    def wants(self, target: Target) -> bool:
+        return not self.functions or any(is_named(target, name) for name in self.functions)
+
+    def budget(self, front_end_seconds: float) -> Budget:
+        """A budget of work has no time limit, unless one is given too."""
+        default = max(_DEFAULT_SECONDS, _FRONT_END_PASSES * front_end_seconds)
+        seconds = self.timeout or (math.inf if self.max_runs or self.max_units else default)
+        return Budget(seconds, self.max_runs or math.inf, self.max_units or math.inf)
