@@ -24,7 +24,15 @@ from verus_agent.verus_adapter.gate import Accepted, gate
 from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
-from verus_agent.verus_adapter.strip import gives_value, has_own_proof, labelled, proof_spans, restore, strip
+from verus_agent.verus_adapter.strip import (
+    gives_value,
+    has_own_proof,
+    human_proof,
+    labelled,
+    proof_spans,
+    restore,
+    strip,
+)
 from verus_agent.verus_adapter.survey import CompileError, blame, survey
 
 
@@ -111,7 +119,10 @@ class Reprover:
         """For functions that fail once stripped."""
         runner = self._hollow(labels)
         names = [self.targets[label].name for label in labels]
-        report = await prove_crate(runner, replace(settings, functions=names), None, self.emit, self.original)
+        stripped = {self.targets[label].name: human_proof(self.targets[label]) for label in labels}
+        report = await prove_crate(
+            runner, replace(settings, functions=names, stripped=stripped), None, self.emit, self.original
+        )
         unsolved = _reasons(report, labels)
         proved = runner.crate.with_texts(report.accepted.texts if report.accepted else {})
         pending, reproved = [[label for label in labels if label not in unsolved]], []

@@ -8,12 +8,14 @@ import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import trio
 
 from verus_agent.agent.prover import Settings, prove_crate
 from verus_agent.agent.report import CrateReport, Progress
 from verus_agent.agent.reprove import Reprover
+from verus_agent.agent.schemas.store import Library
 from verus_agent.cli.bench_record import Conditions, Record, TaskResult, keep, resume
 from verus_agent.cli.bench_strip import UNCOUNTED, Sampler
 from verus_agent.cli.messages import say
@@ -35,18 +37,21 @@ async def run(
     strip: bool,
     out: Path | None,
     sample: int | None,
-    timeout: float | None,
-    seed: int,
-    checker: str,
+    library: Path | None,
     verus: str | None,
     jobs: int,
     flags: Sequence[str],
+    **search: Any,  # noqa: ANN401 - fields of `Settings`
 ) -> int:
     path, out = absolute(path), absolute(out) if out else None
     if out and (out == path or any(path.is_relative_to(out / name) for name in ("proofs", "stripped"))):
         raise ToolError("--out would write over the tasks; choose another folder")
-    toolchain, settings = find_verus(verus), Settings((), timeout, seed, checker)
-    record = resume(out, Conditions(await toolchain.version(), checker, timeout, seed, tuple(flags), strip))
+    toolchain, settings = find_verus(verus), Settings(library=Library(library) if library else None, **search)
+    if settings.library:
+        settings.library.schemas()  # a run without it would measure something else
+    limits = {key: search[key] for key in ("checker", "timeout", "seed", "max_runs", "max_units")}
+    version = await toolchain.version()
+    record = resume(out, Conditions(version, flags=tuple(flags), strip=strip, library=bool(library), **limits))
     results = await (_run_stripped if strip else _run_tasks)(path, out, sample, toolchain, settings, record, jobs)
     say(_table(results))
     return VERIFIED

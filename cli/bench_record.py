@@ -32,6 +32,9 @@ class Conditions(msgspec.Struct, frozen=True):
     seed: int
     flags: tuple[str, ...]
     strip: bool = False
+    max_runs: int | None = None
+    max_units: int | None = None
+    library: bool = False
 
 
 class Record(msgspec.Struct):

@@ -38,6 +38,13 @@ def _options(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 _verus = click.option("--verus", metavar="PATH", help="The Verus to use.  [default: $VERUS, else the one on PATH]")
+_library = click.option(
+    "--library",
+    type=_PATH,
+    metavar="FILE",
+    envvar="VERUS_AGENT_LIBRARY",
+    help="A schema library to share.  [default: $VERUS_AGENT_LIBRARY, else the project's own]",
+)
 _verus_options = _options(
     _verus,
     click.option(
@@ -56,6 +63,19 @@ _search_options = _options(
         metavar="SECONDS",
         help="For each function.  [default: 30, or ten of the crate's front-end passes if that is longer]",
     ),
+    click.option(
+        "--max-runs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Verus runs for each function, in place of a time limit.",
+    ),
+    click.option(
+        "--max-units",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Z3's resource units for each function, in place of a time limit.",
+    ),
+    click.option("--traces", type=_PATH, metavar="DIR", help="Record the searches here."),
     click.option("--seed", type=int, default=0, metavar="N", help="Varies the search, and draws a sample."),
     click.option(
         "--checker",
@@ -91,6 +111,10 @@ def main() -> None:
 @click.option("--function", "functions", multiple=True, metavar="NAME", help="Search only here. Repeatable.")
 @click.option("--diff", is_flag=True, help="Print the proofs as a patch, and write nothing.")
 @click.option("--check", is_flag=True, help="Say what could be proved, and write nothing.")
+@click.option("--fill", is_flag=True, help="Also replace each admit() and assume(false) with a proof.")
+@click.option("--keep-partial", is_flag=True, help="Write each failed search's best draft, with failing asserts.")
+@_library
+@click.option("--no-library", is_flag=True, help="Neither use nor store schemas.")
 @_search_options
 @_verus_options
 def prove(**arguments: Any) -> None:  # noqa: ANN401 - click's own values
@@ -114,6 +138,7 @@ def audit(**arguments: Any) -> None:  # noqa: ANN401
 @click.option("--strip", is_flag=True, help="PATH is a verified crate: remove each function's proof and find another.")
 @click.option("--out", type=_PATH, help="Keep the proofs and a JSON record here, and resume from it.")
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Try N tasks, drawn with --seed.")
+@click.option("--library", type=_PATH, metavar="FILE", help="A schema library that grows from task to task.")
 @_search_options
 @_verus_options
 def bench(**arguments: Any) -> None:  # noqa: ANN401
@@ -129,3 +154,29 @@ def bench(**arguments: Any) -> None:  # noqa: ANN401
 def lemmas(**arguments: Any) -> None:  # noqa: ANN401
     """Search vstd, and the crate at PATH with its dependencies, by words or by a pattern such as '_ * _ <= _ * _'."""
     _run("lemmas", arguments)
+
+
+@main.command()
+@click.argument("trace", type=_PATH)
+@click.argument("path", type=_PATH, required=False)
+@_verus_options
+def replay(**arguments: Any) -> None:  # noqa: ANN401
+    """Check the proofs in a TRACE again, with plain Verus. A cargo crate's trace needs that crate's PATH."""
+    _run("replay", arguments)
+
+
+@main.command()
+@click.argument("action", type=click.Choice(["list", "export", "clear"]))
+@click.argument("path", type=_PATH, default=".")
+@_library
+def library(**arguments: Any) -> None:  # noqa: ANN401
+    """List, export as Verus source, or clear the schemas of the project at PATH."""
+    _run("library", arguments)
+
+
+@main.command(cls=_WithVerusFlags)
+@click.argument("path", type=_PATH)
+@_verus_options
+def gym(**arguments: Any) -> None:  # noqa: ANN401
+    """Serve init_search and run_tac for the crate at PATH, as JSON lines on stdin and stdout."""
+    _run("gym", arguments)

@@ -80,5 +80,5 @@ def diagnostic(found: Diagnostic, sources: Mapping[Path, Source]) -> str:
             underline = click.style(f"{marks} {label.text}".rstrip(), fg="red" if label.primary else "blue", bold=True)
             lines.append(gutter(f"{margin} | ") + " " * _width(text[: column - 1]) + underline)
             previous = number
-    lines += [gutter(f"{margin} = ") + note for note in found.notes]
+    lines += [gutter(f"{margin} = ") + "\n".join(map(_visible, note.split("\n"))) for note in found.notes]
     return "\n".join(lines) + "\n"

@@ -26,6 +26,12 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"SKIPPED {report.nodeid}: {report.longrepr[2]}", yellow=True)
 
 
+@pytest.fixture(autouse=True)
+def own_libraries(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+    monkeypatch.delenv("VERUS_AGENT_LIBRARY", raising=False)
+
+
 @pytest.fixture
 def z3():
     """The real Z3 of the z3-solver package, which is the version that Verus ships."""

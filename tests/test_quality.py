@@ -10,7 +10,7 @@ from verus_agent.agent.loops.walk import Walk
 from verus_agent.agent.prover import Settings, prove_crate
 from verus_agent.agent.selection import houdini
 from verus_agent.cli.patches import lines_added
-from verus_agent.verus_adapter.budget import Clock, Jobs
+from verus_agent.verus_adapter.budget import Budget, Clock, Jobs
 from verus_agent.verus_adapter.plain import Plain
 from verus_agent.verus_adapter.runner import Runner
 from verus_agent.verus_adapter.steps import Role
@@ -64,8 +64,8 @@ async def test_the_checkers_agree_on_subsets_of_the_candidates(program, function
     )
     answers = []
     async with (
-        Switchboard(surveyed).open(target, steps, Clock(600)) as fast,
-        Plain(surveyed).open(target, steps, Clock(600)) as plain,
+        Switchboard(surveyed).open(target, steps, Clock(Budget())) as fast,
+        Plain(surveyed).open(target, steps, Clock(Budget())) as plain,
     ):
         for subset in [others, *(draw.sample(others, len(others) // n) for n in (2, 3, 8))]:
             kept = [await houdini(board, [measure, *subset], {}) for board in (fast, plain)]

@@ -11,7 +11,7 @@ from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.loops.walk import Walk
 from verus_agent.agent.selection import Selection, select
 from verus_agent.agent.shrink import Shrinker
-from verus_agent.verus_adapter.budget import Meter
+from verus_agent.verus_adapter.budget import Budget, Clock, Meter
 from verus_agent.verus_adapter.diagnostics import Kind, parse_diagnostics
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.replay import Replay
@@ -65,7 +65,7 @@ async def board(z3):
     logs = gzip.decompress((RECORDED / "queries.smt2.gz").read_bytes()).decode().split("\f")
     queries = [(query, PATCH.step_at(query.span)) for log in logs for query in parse_log(log, locate)]
     async with contextlib.AsyncExitStack() as processes:
-        yield Replay(SWITCHES, queries, z3, Meter(), processes)
+        yield Replay(SWITCHES, queries, z3, Meter(), Clock(Budget()), processes)
 
 
 async def test_replay_refutes_each_false_step_for_its_own_reason(board):

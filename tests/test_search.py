@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from verus_agent.agent.selection import Selection, select
 from verus_agent.agent.shrink import Shrinker
-from verus_agent.verus_adapter.budget import Clock, Jobs
+from verus_agent.verus_adapter.budget import Budget, Clock, Jobs
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.tree import Node
@@ -85,8 +85,8 @@ async def test_waiting_for_a_job_costs_a_search_no_time(autojump_clock):
     jobs, ends = Jobs(1), []
 
     async def search():
-        clock = Clock(10)
-        with clock.scope:
+        clock = Clock(Budget(10))
+        with clock.running():
             async with jobs.one(clock):
                 await trio.sleep_forever()
         ends.append(trio.current_time())

@@ -187,7 +187,8 @@ def _replayable(recorded: _Record, root: Path, flags: Sequence[str]) -> Invocati
         for key, value in recorded.env.items()
         if key != "CARGO_MAKEFLAGS" and not key.startswith("VERUS_AGENT_")
     }
-    return Invocation(option(arguments, "--crate-name") or "", (*arguments, *flags), Path(recorded.cwd), env)
+    name = option(arguments, "--crate-name") or ""
+    return Invocation(name, (*arguments, *flags), Path(recorded.cwd), env, flags=tuple(flags), by_cargo=True)
 
 
 def _names(recorded: _Record, argument: str, root: Path) -> bool:

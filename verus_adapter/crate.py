@@ -72,6 +72,8 @@ class Invocation:
     cwd: Path
     env: Mapping[str, str] = field(repr=False)  # may hold secrets
     dependencies: tuple[Dependency, ...] = ()  # the direct ones, less vstd
+    flags: tuple[str, ...] = ()  # those of the arguments that the user gave
+    by_cargo: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +140,7 @@ def standalone(root: Path, flags: Sequence[str]) -> Invocation:
     name = option(flags, "--crate-name") or re.sub(r"\W|^(?=\d)", "_", root.stem, flags=re.ASCII)
     defaults = {"--crate-type": "lib", "--crate-name": name}
     missing = [f"{key}={value}" for key, value in defaults.items() if option(flags, key) is None]
-    return Invocation(name, (*missing, *flags), Path.cwd(), os.environ)
+    return Invocation(name, (*missing, *flags), Path.cwd(), os.environ, flags=tuple(flags))
 
 
 def option(arguments: Sequence[str], name: str) -> str | None:

@@ -1,0 +1,78 @@
+"""What `prove` says about each function, and about the whole run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from verus_agent.agent.report import CrateReport, FunctionReport, Status
+from verus_agent.cli.messages import diagnostic, header, place, plural
+from verus_agent.cli.patches import lines_added
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
+
+_MOST_GOALS, _MOST_FACTS = 3, 5
+
+
+def describe(report: CrateReport) -> list[str]:
+    sources = report.crate.sources
+    texts = [header("warning", warning) for warning in report.warnings]
+    texts += [
+        header("warning", f"a placeholder stands for a proof at {place(span, sources)}") for span in report.placeholders
+    ]
+    failures = []
+    for function in report.functions:
+        name, where = function.target.name, f"  {place(function.target.span, sources)}"
+        if function.status is Status.PROVED:
+            texts.append(header("proved", name + f", given {', '.join(function.given)}" * bool(function.given)) + where)
+        elif function.status is Status.PLACEHOLDER:
+            texts.append(header("warning", f"`{name}` {function.status.value}") + where)
+        else:
+            failures += _failures(function)
+        texts += [f"  it calls {callee}, which is trusted without proof" for callee in function.trusted]
+    return texts + [diagnostic(found, sources) for found in (*failures, *report.elsewhere)]
+
+
+def _failures(function: FunctionReport) -> list[Diagnostic]:
+    unmeasured = Diagnostic("error", "loop must have a decreases clause", "", (Label(function.target.span, "", True),))
+    *first, last = function.left or [unmeasured]
+    return [*first, replace(last, notes=(*last.notes, *_notes(function)))]
+
+
+def _notes(function: FunctionReport) -> Iterator[str]:
+    remainder, fate = function.remainder, "gets the best draft" if function.drafted else "is unchanged"
+    yield f"note: {function.status.value} for `{function.target.name}`, which {fate}"
+    yield from _listed("invariant that holds", remainder.invariants)
+    for goal in remainder.goals[:_MOST_GOALS]:
+        yield f"goal left: {goal.claim}"
+        yield from _listed("  assuming", goal.assuming)
+    yield from _listed("established", [*dict.fromkeys(f for goal in remainder.goals for f in goal.established)])
+    if len(remainder.goals) > _MOST_GOALS:
+        yield f"note: the best draft has {plural(len(remainder.goals), 'goal')} left in all"
+    if function.status is Status.TIMED_OUT:
+        yield "help: a larger --timeout, --max-runs or --max-units gives the search longer"
+    if remainder.goals and not function.drafted:
+        yield "help: --keep-partial writes the best draft, with these goals as asserts"
+
+
+def _listed(label: str, claims: Sequence[str]) -> Iterator[str]:
+    yield from (f"{label}: {claim}" for claim in claims[:_MOST_FACTS])
+    if len(claims) > _MOST_FACTS:
+        yield f"{label}: and {len(claims) - _MOST_FACTS} more"
+
+
+def summary(reports: Sequence[CrateReport], seconds: float, *, written: bool) -> str:
+    functions = [function for report in reports for function in report.functions]
+    proved = sum(function.status is Status.PROVED for function in functions)
+    parts = []
+    if proved:
+        lines = plural(max(sum(map(lines_added, reports)), 0), "line")
+        parts.append(f"{plural(proved, 'function')} proved ({lines} {'added' if written else 'to add'})")
+    if drafts := sum(function.drafted for function in functions):
+        parts.append(f"{plural(drafts, 'draft')} {'written' if written else 'to write'}")
+    if proved < len(functions):
+        parts.append(f"{plural(len(functions) - proved, 'function')} unproved")
+    elif all(report.verifies for report in reports):
+        parts.append("everything verifies" if written or not proved else "nothing written")
+    else:
+        parts.append("obligations remain")
+    return f"{'; '.join(parts)} in {seconds:.1f} s"
