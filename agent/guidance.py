@@ -26,7 +26,7 @@ class BySize:
     """Small goals near the root are the likeliest to close."""
 
     async def values(self, goals: Sequence[Goal]) -> Sequence[float]:
-        sizes = (sum(1 for claim in goal.claims for _ in claim.walk()) for goal in goals)
+        sizes = (sum(claim.size for claim in goal.claims) for goal in goals)
         return [0.93**goal.depth * (0.7 + 0.3 / (1 + size / 40)) for goal, size in zip(goals, sizes, strict=True)]
 
 

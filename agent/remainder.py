@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from verus_agent.agent.episode import Episode, Proof
 from verus_agent.agent.goals.graph import Plan, Vertex
 from verus_agent.agent.goals.subproof import SubProof
+from verus_agent.agent.logic.terms import both, implies
 from verus_agent.verus_adapter.steps import Role, Step
 from verus_agent.verus_adapter.syntax.printer import show
 
@@ -71,9 +72,5 @@ def _described(vertex: Vertex) -> OpenGoal:
     return OpenGoal(
         show(goals[-1].claims[0]),
         tuple(show(fact) for goal in goals for fact in goal.facts[: goal.new_facts]),
-        tuple(
-            " ==> ".join([*(show(fact) for fact in goal.facts[: goal.new_facts]), show(claim)])
-            for goal in closed
-            for claim in goal.claims
-        ),
+        tuple(show(implies(both(goal.facts[: goal.new_facts]), claim)) for goal in closed for claim in goal.claims),
     )

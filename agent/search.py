@@ -20,6 +20,7 @@ from verus_agent.verus_adapter.syntax.tree import Node
 _ROUND = 160  # new steps in one Verus run
 _DEEPEST = 8
 _FEW = 6  # of more new goals than this, first find out which fail
+_SURE = 0.8  # the prior from which a cut is expanded before a check has shown it to be of use
 _UNPLANNED = 0.15  # the worth of a goal that no draft needs
 # For each breadth, the priority below which a graph is given up for a wider one.
 _FLOORS = {1: 0.025, 2: 0.015, 3: 0.0}
@@ -108,7 +109,8 @@ class _Evolution:
             if vertex.parent is None or vertex.step is None:
                 worth[vertex] = 1.0
             elif vertex.failure is None:
-                worth[vertex] = worth[vertex.parent] * vertex.step.prior
+                guess = 1 if vertex.step.prior >= _SURE else _UNPLANNED
+                worth[vertex] = worth[vertex.parent] * vertex.step.prior * guess
             else:
                 unplanned = vertex.step.prior * min(_UNPLANNED, worth[vertex.parent])
                 worth[vertex] = min(gains.get(vertex, 0) + unplanned, 1)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from verus_agent.verus_adapter import vir
 from verus_agent.verus_adapter.crate import Target
@@ -19,10 +20,12 @@ class Prototype:
     parameters: tuple[Ty, ...]
     result: Ty
     generics: tuple[str, ...] = ()
+    is_exec: bool = False  # and has no counterpart in spec
 
     def given(self, arguments: Sequence[Ty]) -> Prototype:
         bindings = self.bindings(arguments)
-        return Prototype(tuple(ty.given(bindings) for ty in self.parameters), self.result.given(bindings))
+        parameters = tuple(ty.given(bindings) for ty in self.parameters)
+        return Prototype(parameters, self.result.given(bindings), (), self.is_exec)
 
     def bindings(self, arguments: Sequence[Ty]) -> dict[str, Ty]:
         """The generics as the first arguments' types settle them. The others are `OPAQUE`."""
@@ -67,10 +70,8 @@ class Program:
         return self._entries.get(target)
 
     def parameters(self, target: Target) -> dict[str, Ty]:
-        entry = self.entry(target)
-        found = vir.items(vir.get(entry.signature, ":params")) if entry else []
-        typed = (vir.variable(parameter)[1] for parameter in found)
-        return dict(zip(target.function.parameter_names, typed, strict=False))
+        found = self.signature(target)
+        return dict(zip(target.function.parameter_names, found.parameters if found else (), strict=False))
 
     def signature(self, target: Target) -> Prototype | None:
         entry = self.entry(target)
@@ -141,18 +142,28 @@ class Program:
     def fields(self, ty: Ty) -> dict[str, Ty]:
         if ty.name == "tuple":
             return {str(position): part for position, part in enumerate(ty.args)}
+        variants = list(self.variants(ty).values())
+        return variants[0] if len(variants) == 1 else {}
+
+    def variants(self, ty: Ty) -> dict[str, dict[str, Ty]]:
+        """Each with its fields. A struct has one."""
         if ty.name not in self._datatypes:
             return {}
-        tree = self._datatypes.get(ty.path, self._datatypes[ty.name]).tree
-        variants = vir.items(vir.get(tree, ":variants"))
-        generics = [str(vir.items(part)[1]).strip('"') for part in vir.items(vir.get(tree, ":typ_params"))]
-        return {
-            str(vir.items(field)[1]): vir.to_type(vir.items(vir.items(field)[2])[1]).given(
-                dict(zip(generics, ty.args, strict=False))
-            )
-            for variant in (variants if len(variants) == 1 else ())
+        generics, variants = _variants(self._datatypes.get(ty.path, self._datatypes[ty.name]))
+        given = dict(zip(generics, ty.args, strict=False))
+        return {name: {key: of.given(given) for key, of in fields.items()} for name, fields in variants.items()}
+
+
+@lru_cache(maxsize=1024)
+def _variants(datatype: vir.Entry) -> tuple[list[str], dict[str, dict[str, Ty]]]:
+    generics = [str(vir.items(part)[1]).strip('"') for part in vir.items(vir.get(datatype.tree, ":typ_params"))]
+    return generics, {
+        str(vir.get(variant, ":name")).strip('"'): {
+            str(vir.items(field)[1]): vir.to_type(vir.items(vir.items(field)[2])[1])
             for field in vir.items(vir.get(variant, ":fields"))
         }
+        for variant in vir.items(vir.get(datatype.tree, ":variants"))
+    }
 
 
 def _lies_within(entry: vir.Entry, prototype: Prototype, within: str) -> bool:
@@ -162,7 +173,9 @@ def _lies_within(entry: vir.Entry, prototype: Prototype, within: str) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def _prototype(entry: vir.Entry) -> Prototype:
     parameters = (vir.variable(part)[1] for part in vir.items(vir.get(entry.signature, ":params")))
     generics = (str(name).strip('"') for name in vir.items(vir.get(entry.signature, ":typ_params")))
-    return Prototype(tuple(parameters), vir.variable(vir.get(entry.signature, ":ret"))[1], tuple(generics))
+    is_exec = entry.mode == "exec" and not re.search(r":autospec\s+\(\s*Fun", entry.text)
+    return Prototype(tuple(parameters), vir.variable(vir.get(entry.signature, ":ret"))[1], tuple(generics), is_exec)

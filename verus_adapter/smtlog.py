@@ -14,9 +14,9 @@ from verus_agent.verus_adapter.syntax.source import Span
 
 _HEADER = re.compile(r"^;; [\w-]+ \S+\n;; (.+?):(\d+):(\d+): \d+:\d+ .*\n", re.M)
 _COMMENT = re.compile(r"^;;.*\n|^\n", re.M)
-_SWITCH = re.compile(rf"\([^\s()]*{SWITCH}\.\?\s+\(I\s+(\d+)\s*\)\s*\)")
+_SWITCH = re.compile(rf"\(\s*[^\s()]*{SWITCH}\.\?\s+\(\s*I\s+(\d+)\s*\)\s*\)")  # a line may break after any bracket
 _DECLARED = re.compile(r";; (.*)\n\s*\(declare-const %%location_label%%(\d+) ")
-_STRUCTURE = re.compile(r"\(=>\s+%%(switch%%|location_label%%)(\d+)|[()]")
+_STRUCTURE = re.compile(r"\(\s*=>\s+%%(switch%%|location_label%%)(\d+)|[()]")
 _INVARIANTS = (Kind.INVARIANT_ON_ENTRY, Kind.INVARIANT_AT_END, Kind.INVARIANT_AT_JUMP)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Iterable, Sequence
+import re
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import trio
@@ -12,17 +13,28 @@ import trio
 from verus_agent.verus_adapter.budget import Clock
 from verus_agent.verus_adapter.checker import Board, Unsupported, first_culprit
 from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.render import render, without_repeats
 from verus_agent.verus_adapter.replay import Replay
 from verus_agent.verus_adapter.runner import Lowering
 from verus_agent.verus_adapter.smtlog import Query
 from verus_agent.verus_adapter.solver import SolverError
-from verus_agent.verus_adapter.steps import Role, Step, without
+from verus_agent.verus_adapter.steps import Role, Step, with_declarations, without
 from verus_agent.verus_adapter.survey import Survey
 from verus_agent.verus_adapter.switch import declare_switch
+from verus_agent.verus_adapter.syntax.printer import show
 
 _PATIENCE = 2
+_LASTING = (
+    "with mode",
+    "is private",
+    "cannot find type",
+    "cannot find function",
+    "not supported",
+    "not visible",
+    "opaque",
+)
 
 
 @dataclass(eq=False)
@@ -48,6 +60,7 @@ class Switchboard:
         self._waiting: list[_Request] = []
         self._turn = trio.Lock()
         self._compiled: set[Step] = set()
+        self._faulty: set[tuple[Target | None, str]] = set()
         self._places = {target: place for place, target in enumerate(survey.runner.crate.targets)}
         self._expected: set[Target] = set()
         self._arrival = trio.Event()
@@ -63,7 +76,7 @@ class Switchboard:
     @contextlib.asynccontextmanager
     async def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AsyncIterator[Board]:
         await clock.admit(run=True)
-        request = _Request(target, list(steps), {step: number for number, step in enumerate(steps)})
+        request = _Request(target, self._sound(target, steps), {step: number for number, step in enumerate(steps)})
         self._waiting.append(request)
         self._arrival.set()
         try:
@@ -118,10 +131,13 @@ class Switchboard:
                 blamed = {await first_culprit(batch[0].steps, lambda steps: self._compiles(batch[0], steps))}
             # Verus names only its first error of some kinds, so a tactic that keeps erring loses its untried steps.
             erring = {step.tactic for step in blamed} if attempt >= _PATIENCE else set()
+            for error in errors:
+                self._faulty.update(self._fault(patch, error))
             for request in batch:
                 request.uncompiled |= {step: messages.get(step, "") for step in request.steps if step in blamed}
                 suspect = {step for step in request.steps if step.tactic in erring and step not in self._compiled}
-                request.steps = without(request.steps, blamed | {s for s in suspect if s.role is not Role.DECREASES})
+                gone = blamed | {step for step in suspect if step.role is not Role.DECREASES}
+                request.steps = self._sound(request.target, without(request.steps, gone))
         self._compiled.update(step for request in batch for step in request.steps)
         by_target = {request.target: request for request in batch}
         for query in lowering.queries:
@@ -129,6 +145,22 @@ class Switchboard:
             if target in by_target and target:
                 by_target[target].queries.append((query, patch.step_at(query.span)))
         return None
+
+    def _fault(self, patch: Patch, error: Diagnostic) -> Iterator[tuple[Target | None, str]]:
+        """The text that an error points at, if it would be an error anywhere in the function."""
+        span = next(error.spans, None)
+        if span and patch.is_new(span) and any(phrase in error.message for phrase in _LASTING):
+            text = patch.texts[span.path][span.start : span.end].decode(errors="replace")
+            yield self._runner.crate.target_at(patch.original(span)), " ".join(text.split())
+
+    def _sound(self, target: Target, steps: Sequence[Step]) -> list[Step]:
+        """Verus names only the first error of these kinds, so the others with the same text go unasked."""
+        faults = [re.escape(text) for owner, text in self._faulty if owner == target]
+        if not faults:
+            return list(steps)
+        pattern = re.compile(rf"(?<![\w:.])(?:{'|'.join(faults)})(?!\w)")
+        new = (step for step in with_declarations(steps) if step not in self._compiled)
+        return without(steps, {step for step in new if pattern.search(show(step.code))})
 
     async def _compiles(self, request: _Request, steps: list[Step]) -> bool:
         last_measures = {step.anchor: step for step in request.steps if step.role is Role.DECREASES}

@@ -19,6 +19,7 @@ _ATOM = re.compile(r'"(?:\\.|[^"\\])*"|[()]|[^\s()]+')
 _PATH = re.compile(r"\(\s*(?:Fun\s+:path|Dt\s+Path)\s+([^\s()]+)")
 _CALLEE = re.compile(r"\(\s*Fun\s+:path\s+([^\s()]+)")
 ASSUME = "vstd::pervasive::assume"  # a lemma, unlike the keyword of the same name
+_DATATYPE = re.compile(r"\(\s*Dt\s+Path\s+([^\s()]+)")
 _DECORATIONS = {"Ref": "&", "MutRef": "&mut"}
 
 
@@ -55,6 +56,10 @@ def lists(tree: Tree) -> Iterator[list[Tree]]:
 
 def functions_in(text: str) -> list[str]:
     return _CALLEE.findall(text)
+
+
+def datatypes_in(text: str) -> list[str]:
+    return _DATATYPE.findall(text)
 
 
 def to_type(tree: Tree) -> Ty:
@@ -143,9 +148,13 @@ class Entry:
         return len(re.findall(r":is_assume\s+true", self.body)) + self.callees.count(ASSUME)
 
     @property
+    def is_external(self) -> bool:
+        """Whether Verus ignores its body."""
+        return bool(re.match(r":is_external_body\s+true", self.body))
+
+    @property
     def is_trusted_lemma(self) -> bool:
-        is_axiom = re.match(r":is_external_body\s+true", self.body)
-        return self.mode == "proof" and bool(is_axiom or self.assumptions)
+        return self.mode == "proof" and bool(self.is_external or self.assumptions)
 
 
 def entries(log: str) -> Iterator[Entry]:

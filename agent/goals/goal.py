@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from verus_agent.agent.logic.definitions import Definitions
-from verus_agent.agent.logic.env import LITERAL, Env
+from verus_agent.agent.logic.env import COLLECTIONS, LITERAL, Env
 from verus_agent.agent.logic.terms import free_terms, method, var, without_triggers
 from verus_agent.agent.premises.index import Premise, Premises
 from verus_agent.agent.premises.lemma import head, symbols
@@ -18,7 +18,8 @@ from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
 from verus_agent.verus_adapter.ty import OPAQUE, Ty
 from verus_agent.verus_adapter.vir import Entry
 
-_MOST_UNFOLDINGS, _MOST_TERMS = 24, 400
+_MOST_UNFOLDINGS, _MOST_TERMS, _LARGEST_TERM = 24, 400, 120
+_NOT_TERMS = ("trigger", "binder", "binders", "triggers", "group", "block", "arm", "init", "specs", "let", "pattern")
 
 
 @dataclass(frozen=True)
@@ -136,18 +137,7 @@ class Goal:
     def _closed(self, claims: list[Node]) -> Iterator[Node]:
         for claim in claims:
             for term in free_terms(claim):
-                if term.kind not in (
-                    "trigger",
-                    "binder",
-                    "binders",
-                    "triggers",
-                    "group",
-                    "block",
-                    "arm",
-                    "init",
-                    "specs",
-                    "let",
-                ):
+                if term.kind not in _NOT_TERMS and term.size <= _LARGEST_TERM:
                     yield without_triggers(term)
 
     @cached_property
@@ -158,12 +148,33 @@ class Goal:
         return found
 
     @cached_property
+    def wanted_by_head(self) -> dict[str, list[Node]]:
+        """The terms of the claims, and of the cases and ranges that lead to them."""
+        found = defaultdict(list)
+        for term in dict.fromkeys(
+            [*self.claim_terms, *self._closed([*self.facts[: self.new_facts * bool(self.depth)]])]
+        ):
+            found[head(term)].append(term)
+        return found
+
+    @cached_property
+    def instances(self) -> list[tuple[tuple[Node, ...], Node, int]]:
+        """Kept here for the several tactics that ask."""
+        return []
+
+    @cached_property
     def symbols(self) -> frozenset[str]:
         return symbols([*self.wanted, *self.known])
 
     def of_type(self, wanted: Ty, generics: tuple[str, ...] = ()) -> list[Node]:
         """Terms that could stand for a variable of the type: new variables, then arguments, then the rest."""
-        return [term for term in self._arguments if fits(wanted, self.env.type_of(term), generics)]
+        if (key := (wanted, wanted.path, generics)) not in self._by_type:
+            self._by_type[key] = [term for term in self._arguments if fits(wanted, self.env.type_of(term), generics)]
+        return self._by_type[key]
+
+    @cached_property
+    def _by_type(self) -> dict[object, list[Node]]:
+        return {}
 
     @cached_property
     def _arguments(self) -> list[Node]:
@@ -178,6 +189,7 @@ class Goal:
             Node("field", name, (owner,))
             for owner in variables
             for name in self.env.program.fields(self.env.type_of(owner))
+            if self.env.type_of(owner).name not in COLLECTIONS
         ]
         options = (term for term in (*variables, *fields) if self.env.type_of(term).name == "Option")
         fields += [method(option, "unwrap") for option in options]

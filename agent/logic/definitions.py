@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.relocate import relocated
 from verus_agent.agent.logic.simplify import simplify, unblock
 from verus_agent.agent.logic.terms import both, conjuncts, either, method, negate, old, substitute, var
 from verus_agent.agent.logic.transitions import inductive_contract
@@ -17,14 +18,20 @@ from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses
-from verus_agent.verus_adapter.ty import OPAQUE, Ty
-from verus_agent.verus_adapter.vir import functions_in
+from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
+
+_LARGEST = 3000
 
 
 class Definitions:
     def __init__(self, crate: Crate, program: Program) -> None:
         self.program = program
         self._by_name: dict[str, list[Target]] = defaultdict(list)
+        self._envs: dict[Target, Env] = {}
+        self._localised: dict[tuple[Node, Target, str], Node] = {}
+        self._normal: dict[tuple[Node, Target], Node] = {}
+        self._unfolded: dict[object, Node | None] = {}
+        self._implemented = {(t.function.scope.trait, t.function.scope.self_type) for t in crate.targets}
         self._invariants = [target for target in crate.targets if target.function.is_invariant]
         for target in crate.targets:
             if not target.function.scope.in_macro:
@@ -32,9 +39,14 @@ class Definitions:
 
     def env(self, target: Target) -> Env:
         """The parameters of a function."""
-        parameters = self.program.parameters(target)
-        olds = {old(name).text: ty for name, ty in parameters.items() if ty.name == "&mut"}
-        return Env(self.program, parameters | olds, "::".join(target.function.scope.module))
+        if target not in self._envs:
+            parameters = self.program.parameters(target)
+            olds = {old(name).text: ty for name, ty in parameters.items() if ty.name == "&mut"}
+            self._envs[target] = Env(self.program, parameters | olds, "::".join(target.function.scope.module))
+        return self._envs[target]
+
+    def implementers(self, trait: str) -> set[str]:
+        return {parse_type(ty).name for name, ty in self._implemented if name == trait}
 
     def callee(self, node: Node, env: Env) -> Target | None:
         receiver, module = OPAQUE, env.module
@@ -62,23 +74,13 @@ class Definitions:
         return None
 
     def localised(self, text: Node, callee: Target, env: Env) -> Node:
-        """Part of another module's function, with the functions that it calls named as `env` must name them."""
+        """Part of another module's function, with its functions and types named as `env` must name them."""
         entry = self.program.entry(callee)
         if entry is None or entry.module == env.module:
             return text
-        reached = (self.program.targets.get(path) for path in functions_in(entry.text))
-        free = {target.function.name: target for target in reached if target and not target.function.scope.owner}
-
-        def visit(node: Node) -> Node:
-            target = free.get(node.text.rpartition("::")[2]) if node.kind == "name" else None
-            if target and (
-                node.text.isupper() or "::" in node.text or node.text not in callee.function.parameter_names
-            ):
-                here = "::".join(target.function.scope.module) == env.module
-                return var(target.function.name if here else f"crate::{target.name}")
-            return node if node.kind == "pattern" else node.map(visit)
-
-        return visit(text)
+        if (key := (text, callee, env.module)) not in self._localised:
+            self._localised[key] = relocated(text, callee, entry, self.program, env.module)
+        return self._localised[key]
 
     def at_call(self, text: Node, callee: Target, node: Node, before: Node = NONE) -> Node:
         """Part of a callee's text, with the call's arguments for its parameters, and `before` for any `old`."""
@@ -86,18 +88,30 @@ class Definitions:
         for name, argument in zip(callee.function.parameter_names, arguments(node), strict=True):
             actuals[var(name)] = argument
             actuals[old(name)] = before or argument
-        return simplify(substitute(normalize(text, self.env(callee)), actuals))
+        if (text, callee) not in self._normal:
+            self._normal[text, callee] = normalize(text, self.env(callee))
+        return simplify(substitute(self._normal[text, callee], actuals))
 
     def unfold(self, node: Node, env: Env) -> Node | None:
         """The body of the spec function that `node` calls."""
+        if node.kind not in ("call", "method", "view"):
+            return None
+        types = ((ty := env.type_of(argument), ty.path) for argument in arguments(node))
+        if (key := (node, env.module, node[0].text in env.variables, *types)) not in self._unfolded:
+            self._unfolded[key] = self._unfold(node, env)
+        return self._unfolded[key]
+
+    def _unfold(self, node: Node, env: Env) -> Node | None:
         callee = self.callee(node, env)
         if callee is None and node.is_("method", "invariant"):
             return self._machine_invariant(node[0], env)
         if callee is None or callee.function.mode != "spec" or not callee.function.body:
             return None
+        if (entry := self.program.entry(callee)) and entry.is_external:
+            return None
         types = self.type_arguments(callee, [env.type_of(argument) for argument in arguments(node)])
         body = unblock(self.at_call(retyped(self.localised(callee.function.body, callee, env), types), callee, node))
-        return None if body.kind == "block" else body
+        return None if body.kind == "block" or body.size > _LARGEST else body
 
     def _machine_invariant(self, state: Node, env: Env) -> Node | None:
         """The `invariant()` that a state machine's macro generates."""

@@ -7,9 +7,11 @@ The normal form has no cast that keeps a value, and one spelling for a sequence'
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import cache
 
-from verus_agent.agent.logic.env import BITWISE, LITERAL, Env
+from verus_agent.agent.logic.env import BITWISE, COLLECTIONS, LITERAL, Env
 from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import (
     EMPTY,
@@ -24,11 +26,14 @@ from verus_agent.agent.logic.terms import (
     view,
 )
 from verus_agent.agent.logic.triggers import NoTrigger, with_triggers
+from verus_agent.verus_adapter.syntax.expressions import parse_expression
+from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
-from verus_agent.verus_adapter.ty import INT, OPAQUE, Ty, parse_type
+from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty, parse_type
 
 _DIRECT = ("Vec", "slice", "array")  # spec code may index and measure these without `@`
-_NOT_SPEC = ("assign", "jump", "try", "while", "loop", "for", "range", "attributed", "repeat")
+_LARGEST = 600  # in nodes: nobody would want to read more
+_NOT_SPEC = ("assign", "try", "while", "loop", "for", "range", "attributed", "repeat")
 
 
 class _IllFormed(Exception):
@@ -42,12 +47,15 @@ def normalize(node: Node, env: Env) -> Node:
 def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
     if node.kind in ("quantifier", "closure"):
         env = env.inside(node[0])
+    elif node.kind == "macro":
+        node = _opened(node)
     is_call = node.kind in ("call", "method")
     if node.kind == "call" and node[0].text in ("final", "old"):
         return node[1] if node[0].text == "final" else old(node[1].text)
     # Where the expected type is not known, the cast could not be put back.
     unknown = (is_call and not env.prototype(node)) or node.kind in (
         "init",
+        "invoke",
         "tuple",
         "array",
         "closure",
@@ -66,6 +74,18 @@ def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
     return node
 
 
+@cache
+def _opened(macro: Node) -> Node:
+    """With its arguments as trees, if they are expressions, so that substitution reaches them."""
+    name, _, group = macro.text.partition("!")
+    try:
+        arguments = parse_expression(f"[{group.strip()[1:-1]}]")
+    except ParseError:
+        return macro
+    is_list = arguments.kind == "array" and arguments.kids
+    return Node("invoke", f"{name}!{group.strip()[0]}{group[-1]}", arguments.kids) if is_list else macro
+
+
 def without_casts(node: Node) -> Node:
     """Guesses that no cast changes a value."""
     if node.kind == "cast":
@@ -79,7 +99,7 @@ def without_casts(node: Node) -> Node:
 
 def elaborate(node: Node, env: Env) -> Node | None:
     """Text for Verus, or None if a name is out of scope or a quantifier can have no trigger."""
-    if any(name not in env.variables and not _is_global(name, env) for name in names(node)):
+    if node.size > _LARGEST or any(name not in env.variables and not _is_global(name, env) for name in names(node)):
         return None
     try:
         return with_triggers(_typed(rename_binders(node, set(env.variables)), env), env.variables)
@@ -103,8 +123,10 @@ def _is_global(name: str, env: Env) -> bool:
 
 
 def _typed(node: Node, env: Env) -> Node:
-    if node.kind in _NOT_SPEC or node == EMPTY or (node.kids and node[0].is_("name", "None")):
+    if node.kind in _NOT_SPEC or node == EMPTY or (node.kids and _is_untyped(node[0]) and node.kind != "call"):
         raise _IllFormed  # the last two because rustc could not infer their type
+    if node.kind == "call" and node[0].text in env.variables and env.type_of(node[0]).is_integer:
+        raise _IllFormed  # a variable hides the function
     if node.kind == "chain":
         node = _plainer(node)
     if node.kind in ("quantifier", "closure"):
@@ -128,6 +150,10 @@ def _typed(node: Node, env: Env) -> Node:
         case "view" if env.type_of(node[0]).name in ("Seq", "Set", "Map", "int"):
             return node[0]
         case "call" | "method" if found := env.prototype(node):
+            if found.is_exec and node.is_("method", "len") and env.type_of(view(node[0])).name in COLLECTIONS:
+                return node.with_kids(view(node[0]))
+            if found.is_exec:
+                raise _IllFormed
             return _applied(node, found.parameters, env)
         case "method" if (
             base.name != "Seq"
@@ -140,6 +166,10 @@ def _typed(node: Node, env: Env) -> Node:
         case "if" if node[2] and env.type_of(node).is_integer:
             return _coerce_branches(node, env.type_of(node), env)
     return node
+
+
+def _is_untyped(node: Node) -> bool:
+    return node.is_("name", "None") or (node.kind == "call" and bool(re.fullmatch(r"\w+::empty", node[0].text)))
 
 
 def _plainer(chain: Node) -> Node:
@@ -191,6 +221,10 @@ def _value(node: Node, env: Env) -> Node:
     return Node("unary", "*", (node,)) if env.exact_type(node).name in ("&", "&mut") else node
 
 
+def _may_be(wanted: Ty, found: Ty) -> bool:
+    return OPAQUE in (wanted, found) or wanted.name == found.name or not (wanted.args or wanted.path or wanted == BOOL)
+
+
 def _coerce_branches(node: Node, wanted: Ty, env: Env) -> Node:
     if node.kind == "if":
         return node.with_kids(node[0], *(_coerce_branches(kid, wanted, env) for kid in node.kids[1:]))
@@ -208,6 +242,10 @@ def _coerce(node: Node, wanted: Ty, env: Env, *, literals: bool = False) -> Node
         return Node("unary", "&", (_coerce(node, wanted.peeled, env),))
     if exact.name in ("&", "&mut") and wanted != OPAQUE and wanted.name != exact.name and not wanted.is_integer:
         return Node("unary", "&", (_value(node, env),)) if wanted.name == "&" else _value(node, env)
+    if exact.name in ("Box", "Rc", "Arc") and wanted == found:
+        return Node("unary", "*", (node,))
+    if {wanted.name, found.name} & {*COLLECTIONS, "bool"} and not _may_be(wanted.peeled, found):
+        raise _IllFormed
     if not wanted.is_integer or found == OPAQUE:
         return node
     if found == LITERAL and (value := value_of(node)) is not None:

@@ -83,6 +83,12 @@ class Env:
                 return self._view(self.type_of(node[0]))
             case "field":
                 return self.program.fields(self.type_of(node[0])).get(node.text, OPAQUE)
+            case "arrow":
+                variants = self.program.variants(self.type_of(node[0])).items()
+                found = (ty for v, own in variants for key, ty in own.items() if node.text in (key, f"{v}_{key}"))
+                return next(found, OPAQUE)
+            case "invoke" if node.text == "seq![]":
+                return Ty("Seq", (OPAQUE if (held := self.type_of(node[0])) == LITERAL else held,))
             case "tuple":
                 return Ty("tuple", tuple(map(self.exact_type, node.kids)))
             case "closure":
@@ -101,8 +107,8 @@ class Env:
             case "call" if node[0].text.endswith("Set::new") and len(node.kids) == 2:
                 return Ty(node[0].text.split("::")[-2], self.type_of(node[1]).args[:1])
             case "call" | "method":
-                found = self.prototype(node)
-                return found.result if found else OPAQUE
+                prototype = self.prototype(node)
+                return prototype.result if prototype else OPAQUE
         return OPAQUE
 
     def _constant(self, name: str) -> Ty:

@@ -12,6 +12,7 @@ from verus_agent.agent.logic.terms import (
     TRUE,
     at,
     both,
+    conjuncts,
     either,
     implies,
     length,
@@ -28,6 +29,9 @@ from verus_agent.verus_adapter.syntax.tree import Node, names
 _COMPARE = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
 }  # fmt: skip
+
+
+_LARGEST = 2500
 
 
 def simplify(node: Node) -> Node:
@@ -56,6 +60,8 @@ def simplify(node: Node) -> Node:
             return unblock(simplify(substitute(node[0][3], dict(zip(parameters, node.kids[1:], strict=False)))))
         case "is" if built := _constructor(node[0]):
             return TRUE if (node.text.split()[1].rpartition("::")[2] == built) == node.text.startswith("is") else FALSE
+        case "chain" if any(_binary(link) == FALSE for link in conjuncts(node, chains=True)):
+            return FALSE
         case "if" | "match":
             return _branch(node)
         case "block" if not node.text:
@@ -111,10 +117,11 @@ def _projection(node: Node) -> Node:
         return base[int(node.text)]
     if node.kind == "field" and base.kind == "struct":
         return next((init[0] for init in base.kids if init.text == node.text), node)
-    if node.is_("method", "is_some", "is_none", "is_ok", "is_err") and (built := _constructor(base)):
-        return TRUE if node.text == "is_" + built.lower() else FALSE
+    is_test = node.kind == "method" and node.text.lower() in ("is_some", "is_none", "is_ok", "is_err")
+    if is_test and (built := _constructor(base)):
+        return TRUE if node.text.lower() == "is_" + built.lower() else FALSE
     if (
-        (node.is_("method", "unwrap") or (node.kind == "arrow" and node.text[-1] == "0"))
+        (node.is_("method", "unwrap", "get_Some_0", "get_Ok_0") or (node.kind == "arrow" and node.text[-1] == "0"))
         and base.kind == "call"
         and base[0].text in ("Some", "Ok")
     ):
@@ -140,6 +147,8 @@ def _block(node: Node) -> Node:
     for statement in reversed(node.kids[:-1]):
         if statement.kind == "let" and (bindings := bind(statement[0], statement[2])) is not None:
             value = simplify(substitute(value, bindings))
+            if value.size > _LARGEST:  # each `let` can double it
+                return node
         elif not statement.is_("block", "proof"):
             return node
     return node.with_kids(value)

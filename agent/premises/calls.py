@@ -31,12 +31,9 @@ class Calls:
 
 
 def _mentions(program: Program) -> Iterator[tuple[str, str]]:
+    """The log resolves a trait's method wherever the type is known. On a type parameter it closes no cycle."""
     for path in program.targets:
-        entry = program.functions[path]
-        yield from ((path, used) for used in vir.functions_in(entry.text) if used != path)
-        if entry.mode == "proof" and "TraitMethodImpl" in entry.text:
-            # The kind names the trait's method, through which any caller may arrive here.
-            yield from ((declared, path) for declared in vir.functions_in(entry.text.partition(":impl_path")[0]))
+        yield from ((path, used) for used in vir.functions_in(program.functions[path].text) if used != path)
 
 
 def _broadcasts(crate: Crate, program: Program) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.logic.branches import arms
 from verus_agent.agent.logic.simplify import unblock
 from verus_agent.agent.logic.terms import (
     EQUALS,
@@ -59,6 +60,8 @@ def _open(goal: Goal, claim: Node) -> Iterator[Move]:
         yield Move(for_all(claim, both(ranges), body, HOLE), 0.95, without_triggers(body), claim[0], assumed)
     elif claim.is_("binary", "==>") and all(part.kind != "matches" for part in conjuncts(claim[0])):
         yield _case(claim[0], claim[1])
+    elif branches := list(arms(claim)):
+        yield from (_case(condition, body) for condition, body in branches if body != TRUE)
     elif claim.is_("binary", "||"):
         yield _case(negate(claim[0]), claim[1], 0.8)
         yield _case(negate(claim[1]), claim[0], 0.6)

@@ -3,26 +3,38 @@
 from collections.abc import Iterator
 
 from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.logic.branches import arms
 from verus_agent.agent.logic.definitions import arguments
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.linear import minus, plus
-from verus_agent.agent.logic.terms import TRUE, at, both, length, method, negate, number, op, var
+from verus_agent.agent.logic.terms import TRUE, ascending, at, both, conjuncts, length, method, negate, number, op, var
 from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.premises.lemma import head, lemma_of
 from verus_agent.agent.tactics.lemma_use import Use
 from verus_agent.agent.tactics.statements import assertion
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses, names
+from verus_agent.verus_adapter.ty import Ty
 
 _MOST_CALLS = 6
 Descent = tuple[Node, dict[str, Node], Node]  # when to recur, the parameters that change, and what decreases
 
 
 def induction(goal: Goal) -> Iterator[Move]:
+    for use, bindings, condition, measure in recursions(goal):
+        yield from use.precondition(bindings, 0.7, condition)
+        yield from use.moves(bindings, 0.8, condition, measure)
+        for changed, smaller in bindings.items():
+            yield from _rebuilt(goal, condition, var(changed), smaller)
+
+
+def recursions(goal: Goal) -> Iterator[tuple[Use, dict[str, Node], Node, Node]]:
+    """Each call of the lemma itself: its arguments, when to make it, and the measure if the lemma needs one."""
     target = goal.setting.target
     lemma = lemma_of(target.function, "crate")
     if (
         goal.depth
-        or not goal.claims
+        or not (goal.claims or target.function.signature.result[0])
+        or target.function.transition
         or not lemma
         or not lemma.callable
         or target.function.scope.container == "trait impl"
@@ -35,9 +47,12 @@ def induction(goal: Goal) -> Iterator[Move]:
     )
     descents = list(_by_definitions(goal, use.names))
     in_methods = any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method")
+    numbers = [var(name) for name in use.names]
     if (
         given
+        or (goal.setting.breadth > 1 and any(_are_ordered(goal, a, b) for a in numbers for b in numbers))
         or in_methods
+        or (target.function.signature.result[0] and not descents)
         or (goal.setting.recursive and goal.setting.breadth > 1)
         or (goal.setting.recursive and not descents)
         or _sizes_sets(goal)
@@ -49,11 +64,7 @@ def induction(goal: Goal) -> Iterator[Move]:
     measure = NONE if given or not measures else measures[(goal.setting.breadth - 1) % len(measures)]
     usable = [descent for descent in descents if given or descent[2] == measure]
     for condition, changes, _ in usable[:_MOST_CALLS]:
-        bindings = {name: changes.get(name, var(name)) for name in use.names}
-        yield from use.precondition(bindings, 0.7, condition)
-        yield from use.moves(bindings, 0.8, condition, measure)
-        for changed, smaller in changes.items():
-            yield from _rebuilt(goal, condition, var(changed), smaller)
+        yield use, {name: changes.get(name, var(name)) for name in use.names}, condition, measure
 
 
 def _sizes_sets(goal: Goal) -> bool:
@@ -82,6 +93,9 @@ def _calls(node: Node, name: str, conditions: tuple[Node, ...]) -> Iterator[tupl
     if node.kind == "if" and node[0].kind != "iflet":
         yield from _calls(node[1], name, (*conditions, node[0]))
         yield from _calls(node[2], name, (*conditions, negate(node[0])))
+    elif branches := arms(node):
+        for condition, body in branches:
+            yield from _calls(body, name, (*conditions, condition))
     elif node.kind not in ("quantifier", "closure", "match"):
         if head(node) == name:
             yield conditions, node
@@ -100,6 +114,13 @@ def _by_types(goal: Goal, parameters: list[str], hinted: frozenset[str]) -> Iter
                 yield op(size, ">", number(0)), {name: method(value, end)}, size
                 if len(sequences) > 1 and name == sequences[0]:
                     yield op(size, ">", number(0)), {other: method(var(other), end) for other in sequences}, size
+        elif parts := _recursive_fields(goal, ty):
+            for variant, field in parts:
+                yield (
+                    Node("is", f"is {variant}", (value,)),
+                    {name: Node("arrow", f"{variant}_{field}", (value,))},
+                    value,
+                )
         elif ty.name in ("Set", "ISet", "Multiset"):
             yield op(size, ">", number(0)), {name: method(value, "remove", method(value, "choose"))}, size
     numbers = [
@@ -107,10 +128,21 @@ def _by_types(goal: Goal, parameters: list[str], hinted: frozenset[str]) -> Iter
     ]
     for value in numbers:
         for other in numbers:
-            if other != value and {value.text, other.text} <= hinted:
+            if other != value and ({value.text, other.text} <= hinted or _are_ordered(goal, value, other)):
                 yield op(value, "<", other), {value.text: plus(value, 1)}, minus(other, value)
                 yield op(value, "<", other), {other.text: plus(other, -1)}, minus(other, value)
+    for value in numbers:
         yield op(value, ">", number(0)), {value.text: plus(value, -1)}, value
+
+
+def _recursive_fields(goal: Goal, ty: Ty) -> list[tuple[str, str]]:
+    variants = goal.env.program.variants(ty).items()
+    return [(variant, field) for variant, fields in variants for field, held in fields.items() if held.peeled == ty]
+
+
+def _are_ordered(goal: Goal, low: Node, high: Node) -> bool:
+    links = (ascending(link) for fact in goal.facts for link in conjuncts(fact, chains=True))
+    return any(link.is_("binary", "<", "<=") and link.kids == (low, high) for link in links)
 
 
 def _rebuilt(goal: Goal, condition: Node, whole: Node, part: Node) -> Iterator[Move]:

@@ -79,6 +79,14 @@ class Use:
                         found.setdefault(without_triggers(term).replace(loose), worth)
         return sorted(found.items(), key=lambda item: (-item[1], -len(names(item[0]).intersection(self.names))))[:12]
 
+    @cached_property
+    def _implementers(self) -> set[str]:
+        """For a lemma of one of the crate's traits, the types that may have it."""
+        target, setting = self.premise.target, self.goal.setting
+        if not target or target.function.scope.container != "trait":
+            return set()
+        return {*setting.definitions.implementers(target.function.scope.owner), *setting.generics, SELF}
+
     def _typed(self, bindings: Bindings) -> bool:
         pairs = [
             (ty, self.goal.env.type_of(bindings[n]))
@@ -89,6 +97,8 @@ class Use:
             [ty for _, ty in pairs]
         )
         settled = {name: ty for name, ty in settled.items() if ty != OPAQUE}
+        if SELF in settled and self._implementers and settled[SELF].peeled.name not in self._implementers:
+            return False
         return all(
             fits(wanted.given(settled), found, tuple(g for g in self.prototype.generics if g not in settled))
             or (found == OPAQUE and self.premise.is_local and bindings[name].kind not in ("literal",))

@@ -10,24 +10,27 @@ from verus_agent.agent.tactics.statements import assertion
 from verus_agent.verus_adapter.syntax.tree import Node, names
 from verus_agent.verus_adapter.ty import BOOL
 
-_MOST_CLAIMS, _MOST_GIVEN = 4, 10
-_BIT_VECTOR_KINDS = ("name", "literal", "binary", "unary", "chain", "cast", "macro", "if", "block", "trigger", "none")
+_MOST_CLAIMS, _MOST_GIVEN, _LARGEST = 4, 10, 80
+_BIT_VECTOR_KINDS = ("name", "literal", "binary", "unary", "chain", "cast", "invoke", "if", "block", "trigger", "none")
 _BINDING_KINDS = ("quantifier", "binders", "binder", "pattern", "type", "triggers", "group")
 
 
-def _inlined(goal: Goal, term: Node, fuel: int = 4) -> Node:
+def inlined(goal: Goal, term: Node, fuel: int = 4) -> Node:
     """With every definition unfolded that yields plain arithmetic."""
     definitions = goal.setting.definitions
     if term.kind in ("quantifier", "closure"):
         return term
-    term = term.map(lambda kid: _inlined(goal, kid, fuel))
-    if not fuel or term.kind not in ("call", "method") or definitions.is_recursive(term, goal.env):
+    term = term.map(lambda kid: inlined(goal, kid, fuel))
+    if (
+        not fuel
+        or term.size > _LARGEST
+        or term.kind not in ("call", "method")
+        or definitions.is_recursive(term, goal.env)
+    ):
         return term
     body = definitions.unfold(term, goal.env)
-    is_plain = (
-        body and (goal.env.is_integer(term) or goal.env.type_of(term) == BOOL) and sum(1 for _ in body.walk()) < 60
-    )
-    return _inlined(goal, unblock(body), fuel - 1) if body and is_plain else term
+    is_plain = body and (goal.env.is_integer(term) or goal.env.type_of(term) == BOOL) and body.size < 60
+    return inlined(goal, unblock(body), fuel - 1) if body and is_plain else term
 
 
 def _is_nonlinear(term: Node) -> bool:
@@ -42,7 +45,7 @@ def _is_arithmetic(goal: Goal, claim: Node) -> bool:
     return claim.kind == "chain" or (claim.is_("binary", *ORDERS, "==", "!=") and goal.env.is_integer(claim[0]))
 
 
-def _relevant(goal: Goal, claim: Node, facts: list[Node]) -> list[Node]:
+def relevant(goal: Goal, claim: Node, facts: list[Node]) -> list[Node]:
     near = [fact for fact in facts if names(fact) & names(claim)]
     linked = names(both(near))
     return list(dict.fromkeys([*near, *(fact for fact in facts if names(fact) & linked)]))[:_MOST_GIVEN]
@@ -50,7 +53,7 @@ def _relevant(goal: Goal, claim: Node, facts: list[Node]) -> list[Node]:
 
 def provers(goal: Goal) -> Iterator[Move]:
     def opened(claims: tuple[Node, ...]) -> list[Node]:
-        return [part for claim in claims for part in conjuncts(simplify(_inlined(goal, without_triggers(claim))))]
+        return [part for claim in claims for part in conjuncts(simplify(inlined(goal, without_triggers(claim))))]
 
     claims = opened(goal.claims)
     if not claims:
@@ -58,11 +61,11 @@ def provers(goal: Goal) -> Iterator[Move]:
     facts = [fact for fact in opened(goal.facts[:40]) if fact.kind != "quantifier"]
     arithmetic = [fact for fact in facts if _is_arithmetic(goal, fact)]
     curved = [claim for claim in claims if _is_arithmetic(goal, claim)]
-    curved = [c for c in curved if any(map(_is_nonlinear, both([c, *_relevant(goal, c, arithmetic)]).walk()))]
+    curved = [c for c in curved if any(map(_is_nonlinear, both([c, *relevant(goal, c, arithmetic)]).walk()))]
     for claim in curved[:_MOST_CLAIMS]:
-        given = _relevant(goal, claim, arithmetic)
+        given = relevant(goal, claim, arithmetic)
         yield Move(assertion(claim, "nonlinear_arith", given), 0.7, plainer=assertion(claim, "nonlinear_arith"))
-    remainders = [term for claim in curved[:1] for term in both([claim, *_relevant(goal, claim, arithmetic)]).walk()]
+    remainders = [term for claim in curved[:1] for term in both([claim, *relevant(goal, claim, arithmetic)]).walk()]
     divisions = [term for term in dict.fromkeys(remainders) if term.is_("binary", "%", "/") and _is_nonlinear(term)]
     # Z3 seldom finds for itself that a number is its quotient times the divisor, plus the remainder.
     identities = {
@@ -71,7 +74,7 @@ def provers(goal: Goal) -> Iterator[Move]:
     for identity, divisor in identities.items():
         yield Move(assertion(identity, "nonlinear_arith", [op(divisor, "!=", number(0))]), 0.55)
     for claim in curved[:1] if identities else ():
-        yield Move(assertion(claim, "nonlinear_arith", [*_relevant(goal, claim, arithmetic), *identities]), 0.55)
+        yield Move(assertion(claim, "nonlinear_arith", [*relevant(goal, claim, arithmetic), *identities]), 0.55)
     products = [
         term for claim in claims for term in free_terms(claim) if term.is_("binary", "*") and _is_nonlinear(term)
     ]
@@ -79,11 +82,11 @@ def provers(goal: Goal) -> Iterator[Move]:
         signs = [op(kid, ">=", number(0)) for kid in product.kids]
         yield Move(assertion(op(product, ">=", number(0)), "nonlinear_arith", signs), 0.5)
         yield Move(assertion(op(product, "==", op(product[1], "*", product[0])), "nonlinear_arith"), 0.45)
-    bits = [fact for fact in facts if _is_bit_vector(goal, fact)]
-    twiddled = [c for c in claims if _is_bit_vector(goal, c) and _has_bits(both([c, *_relevant(goal, c, bits)]))]
+    bits = [fact for fact in facts if is_bit_vector(goal, fact)]
+    twiddled = [c for c in claims if is_bit_vector(goal, c) and _has_bits(both([c, *relevant(goal, c, bits)]))]
     for claim in twiddled[: 3 * _MOST_CLAIMS]:
         yield Move(
-            assertion(claim, "bit_vector", _relevant(goal, claim, bits)), 0.75, plainer=assertion(claim, "bit_vector")
+            assertion(claim, "bit_vector", relevant(goal, claim, bits)), 0.75, plainer=assertion(claim, "bit_vector")
         )
     for claim in conjuncts(both(goal.claims))[: 2 * _MOST_CLAIMS]:
         is_closed = not names(claim) & goal.env.variables.keys() and all(p.kind != "quantifier" for p in claim.walk())
@@ -91,17 +94,24 @@ def provers(goal: Goal) -> Iterator[Move]:
             yield Move(assertion(claim, "compute"), 0.6)
 
 
+def _is_open_constant(goal: Goal, name: str) -> bool:
+    own = (entry for entry in goal.setting.reached if entry.path.rpartition("::")[2] == name.rpartition("::")[2])
+    return not any(entry.is_external for entry in own)
+
+
 def _has_bits(claim: Node) -> bool:
-    return any(part.is_("binary", *BITWISE) or part.kind == "macro" for part in claim.walk())
+    return any(part.is_("binary", *BITWISE) or part.kind == "invoke" for part in claim.walk())
 
 
-def _is_bit_vector(goal: Goal, claim: Node) -> bool:
+def is_bit_vector(goal: Goal, claim: Node) -> bool:
     """Anything else under `by (bit_vector)` aborts the run."""
     for part in claim.walk():
         if (
             part.kind not in (*_BIT_VECTOR_KINDS, *_BINDING_KINDS)
             or part.is_("type", "int", "nat")
             or part.is_("unary", "*")
+            or part.is_("invoke", "seq![]", "set![]")
+            or (part.kind == "name" and part.text.isupper() and not _is_open_constant(goal, part.text))
         ):
             return False
     types = (goal.env.variables[name] for name in names(claim) if name in goal.env.variables)

@@ -1,12 +1,13 @@
-"""Opens definitions that Verus keeps closed: opaque ones, and recursive ones beyond one unfolding."""
+"""Opens definitions that Verus keeps closed: opaque ones, recursive ones beyond one unfolding, and strings."""
 
 from collections.abc import Iterator
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.terms import value_of
 from verus_agent.agent.premises.index import path_from
-from verus_agent.agent.tactics.statements import reveal
+from verus_agent.agent.tactics.statements import invocation, reveal
 from verus_agent.verus_adapter import vir
+from verus_agent.verus_adapter.syntax.tree import Node
 
 _MOST_REVEALS, _MOST_FUEL = 16, 12
 
@@ -25,6 +26,12 @@ def reveals(goal: Goal) -> Iterator[Move]:
                 yield Move(reveal(name), 0.9)
             for fuel in fuels if entry.is_recursive else ():
                 yield Move(reveal(name, fuel), 0.65 if fuel == 2 else 0.5)
+    literals_met = dict.fromkeys(p for text in (*goal.wanted, *goal.known) for p in text.walk() if _is_string(p))
+    yield from (Move(invocation("reveal_strlit", text), 0.8) for text in list(literals_met)[:_MOST_REVEALS])
+
+
+def _is_string(node: Node) -> bool:
+    return node.kind == "literal" and node.text.startswith('"')
 
 
 def _name(goal: Goal, entry: vir.Entry) -> str | None:

@@ -8,15 +8,18 @@ from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import FALSE, conjuncts
 from verus_agent.agent.loops.site import Guess, Site
 from verus_agent.agent.tactics.accumulators import accumulators
+from verus_agent.agent.tactics.bits import bit_facts
 from verus_agent.agent.tactics.bounds import bounds
 from verus_agent.agent.tactics.context import context
 from verus_agent.agent.tactics.decompose import decompose
+from verus_agent.agent.tactics.equations import equations
 from verus_agent.agent.tactics.exits import exits
 from verus_agent.agent.tactics.extensionality import extensionality
 from verus_agent.agent.tactics.induction import induction
 from verus_agent.agent.tactics.lemmas import broadcasts, lemmas, library_lemmas
 from verus_agent.agent.tactics.mutation import mutations
 from verus_agent.agent.tactics.provers import provers
+from verus_agent.agent.tactics.results import results
 from verus_agent.agent.tactics.reveals import reveals
 from verus_agent.agent.tactics.sequences import sequences
 from verus_agent.agent.tactics.strengthen import strengthened
@@ -47,8 +50,8 @@ GoalTactic = Callable[[Goal], Iterable[Move]]
 """Offers statements for the gap before a goal. Those from 0.6 up are tried on their own first."""
 
 GOAL_TACTICS: tuple[GoalTactic, ...] = (
-    reveals, broadcasts, instances, induction, lemmas, library_lemmas,
-    extensionality, provers, witnesses, decompose,
+    reveals, broadcasts, instances, induction, lemmas, equations, library_lemmas,
+    extensionality, provers, bit_facts, witnesses, decompose, results,
 )  # fmt: skip
 OPENERS: tuple[GoalTactic, ...] = (reveals, broadcasts, lemmas)  # those that need no claim
 

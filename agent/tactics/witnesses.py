@@ -4,10 +4,13 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.goals.goal import Goal, Move, fits
+from verus_agent.agent.logic.branches import arms
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.linear import plus
 from verus_agent.agent.logic.terms import (
+    FALSE,
+    ORDERS,
     TRUE,
     both,
     conjuncts,
@@ -21,12 +24,14 @@ from verus_agent.agent.logic.terms import (
     without_triggers,
 )
 from verus_agent.agent.logic.vstd import pointwise
-from verus_agent.agent.premises.lemma import symbols
+from verus_agent.agent.premises.lemma import head, symbols
+from verus_agent.agent.premises.matching import match
 from verus_agent.agent.tactics.statements import assertion, cut
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
 from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty, parse_type
 
 _MOST_INSTANCES, _MOST_WITNESSES, _MOST_FACTS = 18, 4, 120
+_ARITHMETIC = (*ORDERS, "+", "-", "*", "/", "%")
 Guarded = tuple[tuple[Node, ...], Node]  # a quantifier, and the conditions under which it holds
 
 
@@ -39,6 +44,9 @@ def _quantifiers(goal: Goal, fact: Node, conditions: tuple[Node, ...] = (), fuel
     elif fuel and claim.is_("binary", "&&"):
         for part in conjuncts(claim):
             yield from _quantifiers(goal, part, conditions, fuel - 1)
+    elif fuel and (branches := arms(claim)):
+        for condition, body in branches:
+            yield from _quantifiers(goal, body, (*conditions, condition), fuel - 1)
     elif fuel and claim.is_("binary", "==>"):
         yield from _quantifiers(goal, claim[1], (*conditions, claim[0]), fuel - 1)
     elif fuel and claim.is_("binary", "||", "<==>", "==") and goal.env.type_of(claim[0]) == BOOL:
@@ -58,10 +66,35 @@ def _binder_type(quantifier: Node, binder: Node, goal: Goal) -> Ty:
         passed = use.kids[use.kind == "call" :]
         if use.kind in ("call", "method") and variable in passed and (found := env.prototype(use)):
             return found.parameters[passed.index(variable)] if len(found.parameters) == len(passed) else OPAQUE
-    return INT
+    return INT if _is_number(variable, quantifier[2]) else OPAQUE
+
+
+def _is_number(variable: Node, body: Node) -> bool:
+    return any(variable in use.kids for use in body.walk() if use.kind in ("chain", "cast") or use.text in _ARITHMETIC)
+
+
+def _matched(goal: Goal, quantifier: Node) -> Iterator[tuple[Node, ...]]:
+    """Values that make any part of the quantifier, be it a trigger or not, a term of the claim."""
+    bound = [binder[0].text for binder in quantifier[0].kids]
+    types = [_binder_type(quantifier, binder, goal) for binder in quantifier[0].kids]
+    parts = (part for part in quantifier[2].walk() if head(part) and names(part).issuperset(bound) and part.size < 25)
+    for pattern in sorted(dict.fromkeys(parts), key=lambda part: -part.size)[:10]:
+        for term in goal.wanted_by_head.get(head(pattern), ())[:12]:
+            found = match(pattern, term, bound, {}) or {}
+            values = tuple(found[name] for name in bound if name in found)
+            if len(values) == len(bound) and all(map(_may_fit, types, map(goal.env.type_of, values))):
+                yield values
+
+
+def _may_fit(wanted: Ty, found: Ty) -> bool:
+    return OPAQUE in (wanted, found) or fits(wanted, found) or wanted.name == "_"
 
 
 def _values(goal: Goal, quantifier: Node, count: int) -> Iterator[tuple[Node, ...]]:
+    return iter(dict.fromkeys([*itertools.islice(_matched(goal, quantifier), count), *_typed(goal, quantifier, count)]))
+
+
+def _typed(goal: Goal, quantifier: Node, count: int) -> Iterator[tuple[Node, ...]]:
     options = []
     for binder in quantifier[0].kids:
         ty = _binder_type(quantifier, binder, goal)
@@ -88,8 +121,14 @@ def _instance(goal: Goal, quantifier: Node, values: tuple[Node, ...]) -> Node:
     return normalize(substitute(without_triggers(quantifier[2]), changes), goal.env)
 
 
+def ranked_instances(goal: Goal) -> list[tuple[tuple[Node, ...], Node, int]]:
+    """Instances of the facts, and instances of those, each with its conditions and a rank. Best first."""
+    if not goal.instances:
+        goal.instances.extend(sorted(_instances(goal), key=lambda item: item[2]))
+    return goal.instances
+
+
 def _instances(goal: Goal) -> Iterator[tuple[tuple[Node, ...], Node, int]]:
-    """Instances of the facts, and instances of those, each with its conditions and a rank."""
     facts = [(fact, index < goal.new_facts) for index, fact in enumerate(goal.facts)]
     found = ((c, q, new) for fact, new in facts for c, q in _quantifiers(goal, fact) if q.text == "forall")
     wanted, count = symbols(goal.wanted), 4 * goal.setting.breadth
@@ -101,7 +140,8 @@ def _instances(goal: Goal) -> Iterator[tuple[tuple[Node, ...], Node, int]]:
         for conditions, quantifier, new, place in level[: 3 * count]:
             fresh_values = (v for v in _values(goal, quantifier, count) if new or any(map(goal.is_new, v)))
             for rank, values in enumerate(itertools.islice(fresh_values, count)):
-                instance = _instance(goal, quantifier, values)
+                if (instance := _instance(goal, quantifier, values)) == TRUE:
+                    continue
                 yield conditions, instance, place + rank + depth
                 inner = _quantifiers(goal, instance, conditions)
                 deeper += [(c, q, True, place + rank) for c, q in inner if q.text == "forall"]
@@ -110,9 +150,7 @@ def _instances(goal: Goal) -> Iterator[tuple[tuple[Node, ...], Node, int]]:
 
 def instances(goal: Goal) -> Iterator[Move]:
     """Z3 uses a quantifier only for terms that match its trigger. Asserting an instance supplies them."""
-    for conditions, instance, rank in sorted(_instances(goal), key=lambda item: item[2])[
-        : _MOST_INSTANCES * goal.setting.breadth
-    ]:
+    for conditions, instance, rank in ranked_instances(goal)[: _MOST_INSTANCES * goal.setting.breadth]:
         plain = instance[1] if instance.is_("binary", "==>") else instance
         wants = both([*conditions, *instance.kids[: plain is not instance]])
         yield Move(
@@ -127,7 +165,7 @@ def with_witnesses(goal: Goal) -> Goal:
     """The goal with a name for each value that its facts say exists."""
     sources: list[Guarded] = [((), fact) for fact in goal.facts[: goal.new_facts]]
     for _ in range(2):
-        sources += [(conditions, instance) for conditions, instance, _ in _instances(goal)]
+        sources += [(conditions, instance) for conditions, instance, _ in ranked_instances(goal)]
         existing = [
             q for conditions, fact in sources for _, q in _quantifiers(goal, fact, conditions) if q.text == "exists"
         ]
@@ -172,7 +210,8 @@ def witnesses(goal: Goal) -> Iterator[Move]:
                 options += [(term,) for term in dict.fromkeys([*sums[:3], *shifts])]
             for rank, values in enumerate(options):
                 instance = _instance(goal, quantifier, values)
-                yield Move(cut(instance), 0.7 * 0.9**rank, instance)
+                if instance != FALSE:
+                    yield Move(cut(instance), 0.7 * 0.9**rank, instance)
 
 
 def with_named_closures(goal: Goal) -> Goal:

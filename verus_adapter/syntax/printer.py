@@ -93,6 +93,8 @@ def _bare(node: Node) -> str:
             return f"({_commas(kids)}{',' if len(kids) == 1 else ''})"
         case "array":
             return f"[{_commas(kids)}]"
+        case "invoke":
+            return f"{text[:-1]}{_commas(kids)}{text[-1]}"
         case "repeat":
             return f"[{show(kids[0])}; {show(kids[1])}]"
         case "struct":

@@ -34,6 +34,7 @@
 | assertforall | | quantifier over the premise or `NONE`, conclusion, block |
 | jump | `return`, `break` or `continue`, with any label | value, if any |
 | macro, item, broadcast | as written | |
+| invoke | a macro's name, `!` and its two brackets | its arguments; the parser makes none |
 """
 
 from __future__ import annotations
@@ -54,6 +55,7 @@ class Node:
     start: int = field(default=-1, compare=False)
     end: int = field(default=-1, compare=False)
     _hash: int = field(default=0, init=False, compare=False, repr=False)
+    _size: int = field(default=0, init=False, compare=False, repr=False)
     _names: frozenset[str] | None = field(default=None, init=False, compare=False, repr=False)
 
     def __hash__(self) -> int:
@@ -69,6 +71,12 @@ class Node:
 
     def __contains__(self, part: Node) -> bool:
         return any(node.kind == part.kind and node == part for node in self.walk())
+
+    @property
+    def size(self) -> int:
+        if not self._size:
+            object.__setattr__(self, "_size", 1 + sum(kid.size for kid in self.kids))
+        return self._size
 
     def is_(self, kind: str, *texts: str) -> bool:
         return self.kind == kind and self.text in texts
