@@ -77,7 +77,7 @@ class _Evolution:
             tried |= offered
             await self.search.gym.check(self.episode)
             for vertex in self.episode.root.open_vertices():
-                vertex.spent = not any(True for place in vertex.places for _ in self._options(place))
+                vertex.exhaust(any(True for place in vertex.places for _ in self._options(place)))
             self.archive.update()
 
     async def _fill(self) -> list[Step]:

@@ -27,6 +27,8 @@ BUDGETS = {  # Verus runs, proof lines
     "jumps": (4, 28),
     "lemmas": (8, 40),
     "nested": (4, 40),
+    "permissions": (3, 8),
+    "structures": (5, 26),
     "started": (5, 6),
 }
 

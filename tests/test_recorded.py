@@ -9,13 +9,13 @@ from support import RECORDED
 
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.loops.walk import Walk
-from verus_agent.agent.selection import Selection, select
+from verus_agent.agent.selection import Selection, houdini, select
 from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock, Meter
 from verus_agent.verus_adapter.diagnostics import Kind, parse_diagnostics
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.replay import Replay
-from verus_agent.verus_adapter.smtlog import parse_log
+from verus_agent.verus_adapter.smtlog import Query, parse_log
 from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.source import Source, Span
 
@@ -66,6 +66,21 @@ async def board(z3):
     queries = [(query, PATCH.step_at(query.span)) for log in logs for query in parse_log(log, locate)]
     async with contextlib.AsyncExitStack() as processes:
         yield Replay(SWITCHES, queries, z3, Meter(), Clock(Budget()), processes)
+
+
+def test_a_switch_is_found_wherever_the_log_breaks_its_line():
+    raw = "(=> (long!verus_agent_switch.? (\n   I 2\n  )) (\n=> (not (\n long!verus_agent_switch.?\n (I 3))) x))"
+    query = Query(Span(CRATE.root, 0, 1), (), raw, True, 0)
+    assert query.switches == {2, 3}
+    assert "verus_agent_switch" not in query.text
+
+
+async def test_replay_stops_when_its_units_are_spent(board):
+    board._clock = clock = Clock(Budget(units=1))
+    with clock.running():
+        await houdini(board, board.steps, {})
+    assert (clock.expired, clock.spent.checks) == (True, 1)
+    assert clock.spent.units > 1
 
 
 async def test_replay_refutes_each_false_step_for_its_own_reason(board):

@@ -129,8 +129,9 @@ class Switchboard:
                 if not await self._compiles(batch[0], []):
                     return None
                 blamed = {await first_culprit(batch[0].steps, lambda steps: self._compiles(batch[0], steps))}
-            # Verus names only its first error of some kinds, so a tactic that keeps erring loses its untried steps.
-            erring = {step.tactic for step in blamed} if attempt >= _PATIENCE else set()
+            # Verus names only its first error of some kinds, and bisecting is dear, so
+            # a tactic that keeps erring loses its untried steps.
+            erring = {step.tactic for step in blamed} if attempt >= _PATIENCE or not messages else set()
             for error in errors:
                 self._faulty.update(self._fault(patch, error))
             for request in batch:

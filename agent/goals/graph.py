@@ -80,11 +80,12 @@ class Vertex:
 
     @property
     def failed(self) -> bool:
-        if not self.is_open or self.stale:
-            return False
-        if self.twin and self.twin.is_live:
-            return self.twin.spent and self.twin.is_open and not any(c.is_open for c in self.twin.children)
-        return self.spent and all(child.failed for child in self.children if child.is_open)
+        is_spent = self.is_open and self.spent and not self.stale
+        return is_spent and all(child.failed for child in self.children if child.is_open)
+
+    def exhaust(self, has_options: bool) -> None:
+        """Says whether the search has more to offer it. While an equal goal is searched, it shares that one's fate."""
+        self.spent = self.twin.failed if self.twin and self.twin.is_live else not has_options
 
     @property
     def is_live(self) -> bool:

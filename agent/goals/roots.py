@@ -16,7 +16,7 @@ from verus_agent.agent.loops.walk import Gap, Walk
 from verus_agent.agent.tactics.schedule import OPENERS, moves
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Step
-from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, names
+from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, clauses, names
 
 _MOST_ROOTS, _MOST_FACTS = 8, 24
 
@@ -36,7 +36,7 @@ def root_goals(setting: Setting, walk: Walk, errors: Sequence[Diagnostic]) -> li
             claims[anchor] += _claims(walk, gaps[anchor], error.kind, span.start, span.end)
     exits = [anchor for anchor in _exits(function.body, not function.signature.result[1]) if anchor in gaps]
     blamed = [a for a in exits if any(gaps[a].statement.start <= span.start < gaps[a].statement.end for span in places)]
-    for anchor in dict.fromkeys([*blamed, *exits]):
+    for anchor in dict.fromkeys([*blamed, *exits]) if function.mode != "spec" else ():
         gap = gaps[anchor]
         for path in walk.executor.run([gap.statement] if gap.statement else [], Path(gap.env))[:1]:
             claims[anchor] += walk.postconditions(path)
@@ -94,6 +94,8 @@ def _claims(walk: Walk, gap: Gap, kind: Kind, start: int, end: int) -> Iterator[
                 head = node[0]
                 matrix = op(head[2], "==>", node[1]) if head[2] else node[1]
                 yield normalize(head.with_kids(head[0], head[1], matrix), gap.env)
+    elif kind is Kind.TERMINATION and parts and parts[-1].kind in ("call", "method"):
+        yield from _decreases(walk, parts[-1], gap)
     elif kind is Kind.ARITHMETIC and parts and parts[-1].kind in ("binary", "assign"):
         left, right = (walk.executor.spec(kid, path) for kid in parts[-1].kids)
         operator = parts[-1].text.removesuffix("=")
@@ -117,6 +119,16 @@ def _claims(walk: Walk, gap: Gap, kind: Kind, start: int, end: int) -> Iterator[
             yield from (
                 between(number(0), access[1], length(access[0])) for access in after.accesses[-1:] if not after.claims
             )
+
+
+def _decreases(walk: Walk, call: Node, gap: Gap) -> Iterator[Node]:
+    """That a recursive call's measure is smaller, if it is one integer."""
+    definitions = walk.executor.definitions
+    callee = definitions.callee(call, gap.env)
+    ours, theirs = (clauses(t.function.signature.specs, "decreases") if t else [] for t in (walk.target, callee))
+    if callee and len(ours) == len(theirs) == 1 and gap.env.is_integer(ours[0]):
+        after = definitions.at_call(theirs[0], callee, normalize(call, gap.env))
+        yield between(number(0), after, normalize(ours[0], gap.env))
 
 
 def loop_openers(setting: Setting, walk: Walk) -> list[Step]:

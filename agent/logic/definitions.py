@@ -25,13 +25,18 @@ _LARGEST = 3000
 
 class Definitions:
     def __init__(self, crate: Crate, program: Program) -> None:
-        self.program = program
+        self.program, self.vstd = program, crate.vstd.removeprefix("::")
         self._by_name: dict[str, list[Target]] = defaultdict(list)
         self._envs: dict[Target, Env] = {}
         self._localised: dict[tuple[Node, Target, str], Node] = {}
         self._normal: dict[tuple[Node, Target], Node] = {}
         self._unfolded: dict[object, Node | None] = {}
         self._implemented = {(t.function.scope.trait, t.function.scope.self_type) for t in crate.targets}
+        functions = (target.function for target in crate.targets)
+        self.with_invariants = {
+            function.scope.owner for function in functions if function.has_attribute("type_invariant")
+        }
+        self.traits = {t.function.scope.owner for t in crate.targets if t.function.scope.container == "trait"}
         self._invariants = [target for target in crate.targets if target.function.is_invariant]
         for target in crate.targets:
             if not target.function.scope.in_macro:

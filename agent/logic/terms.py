@@ -43,6 +43,10 @@ def value_of(node: Node) -> int | None:
         return None
 
 
+def is_string(node: Node) -> bool:
+    return node.kind == "literal" and node.text.startswith('"')
+
+
 def op(left: Node, operator: str, right: Node) -> Node:
     return Node("binary", operator, (left, right))
 

@@ -54,7 +54,7 @@ class _Ahead:
 
 class Walk:
     def __init__(self, target: Target, definitions: Definitions) -> None:
-        self._target, self._definitions = target, definitions
+        self.target, self._definitions = target, definitions
         self.executor = Executor(definitions, definitions.program.locals(target))
         self._guesses: dict[Step, Guess] = {}
         self._refuted: Mapping[Step, Kind] = {}
@@ -67,16 +67,16 @@ class Walk:
     def propose(self, refuted: Mapping[Step, Kind]) -> list[Step]:
         """Candidates for every loop. What an earlier attempt refuted is material for stronger ones."""
         self._refuted, self._steps = refuted, []
-        self._visit(self._target.function.body, self._start(), _Ahead())
+        self._visit(self.target.function.body, self._start(), _Ahead())
         return list(dict.fromkeys([*self._steps, *self._own_measures()]))
 
     def _own_measures(self) -> list[Step]:
         """For a function that calls itself and does not say why that ends."""
-        function, env = self._target.function, self._definitions.env(self._target)
-        if self._definitions.contract(self._target, "decreases") or function.may_diverge:
+        function, env = self.target.function, self._definitions.env(self.target)
+        if self._definitions.contract(self.target, "decreases") or function.may_diverge:
             return []
         if not any(
-            self._definitions.callee(node, env) == self._target
+            self._definitions.callee(node, env) == self.target
             for node in function.body.walk()
             if node.kind in ("call", "method") and function.name in (node.text or node[0].text)
         ):
@@ -104,7 +104,7 @@ class Walk:
         return any(part.kind in LOOPS for part in node.walk())
 
     def _start(self) -> _Point:
-        target, env = self._target, self._definitions.env(self._target)
+        target, env = self.target, self._definitions.env(self.target)
         borrowed = [name for name in target.function.parameter_names if old(name).text in env.variables]
         current = {old(name): var(name) for name in borrowed}
         given = [normalize(claim, env) for claim in self._definitions.contract(target, "requires")]
@@ -214,7 +214,7 @@ class Walk:
             refuted,
         )
         guesses = invariants(site)
-        placement = Placement(self._target, site, env, self.ghosts, gap)
+        placement = Placement(self.target, site, env, self.ghosts, gap)
         placed = placement.invariants(guesses)
         self._guesses.update(placed)
         kept = dict(guess for step, guess in placed.items() if self._gaps is None or step not in self._refuted)

@@ -167,6 +167,12 @@ class Premises:
             if lemma.callable and not (lemma.broadcast and lemma.path in logged) and "::std_specs::" not in lemma.path
         ]
 
+    @cached_property
+    def borrowing(self) -> list[Premise]:
+        """vstd's lemmas about tracked values that leave them with the caller."""
+        lemmas = (lemma for lemma in self._vstd if any(lemma.tracked) and "owned" not in lemma.tracked)
+        return [Premise(lemma, lemma.path, prior=_LIBRARY_PRIOR) for lemma in lemmas]
+
     def _weight(self, symbols: Iterable[str]) -> float:
         """Exactly rounded, so that the order of a set cannot break a tie."""
         return math.fsum(self._rarity.get(symbol, _UNSEEN) for symbol in symbols)

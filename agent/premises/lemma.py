@@ -29,8 +29,13 @@ class Lemma(msgspec.Struct, frozen=True, dict=True):
     ensures: tuple[str, ...]
     symbols: frozenset[str]  # of its conclusion
     broadcast: bool
-    callable: bool  # with spec arguments alone
+    tracked: tuple[str, ...]  # for each parameter: "" for a spec value, else "&", "&mut" or "owned"
     admitted: bool = False  # or an axiom, going by its text
+
+    @property
+    def callable(self) -> bool:
+        """With spec arguments alone."""
+        return not any(self.tracked)
 
     @property
     def name(self) -> str:
@@ -96,8 +101,13 @@ def lemma_of(function: Function, prefix: str, declared: Iterable[Node] = ()) -> 
         tuple(map(show, ensures)),
         symbols(ensures),
         "broadcast" in function.modifiers,
-        not any(
-            binder.text or "&mut" in binder[1].text or "mut self" in binder[0].text for binder in signature.parameters
-        ),
+        tuple(map(_passing, signature.parameters)),
         is_admitted(function),
     )
+
+
+def _passing(binder: Node) -> str:
+    written = binder[1].text or binder[0].text
+    if re.match(r"&\s*('\w+\s+)?mut\b", written):
+        return "&mut"
+    return "" if not binder.text else "&" if written.startswith("&") else "owned"

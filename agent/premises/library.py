@@ -18,7 +18,7 @@ from verus_agent.agent.premises.visibility import Visibility
 from verus_agent.verus_adapter.crate import Crate, Dependency, standalone
 from verus_agent.verus_adapter.toolchain import Verus
 
-_FORMAT = 2
+_FORMAT = 3
 
 
 def public_lemmas(crate: Crate, name: str) -> list[Lemma]:

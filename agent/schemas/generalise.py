@@ -23,7 +23,7 @@ from verus_agent.verus_adapter.ty import Ty, parse_type
 _MOST_FACTS = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Conjecture:
     target: Target
     name: str

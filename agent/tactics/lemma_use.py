@@ -28,6 +28,7 @@ from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.premises.matching import ANY, Bindings, match
 from verus_agent.agent.tactics.statements import cut, for_all, under
 from verus_agent.verus_adapter.program import SELF, Prototype
+from verus_agent.verus_adapter.render import outermost
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
 from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
 
@@ -85,7 +86,11 @@ class Use:
         target, setting = self.premise.target, self.goal.setting
         if not target or target.function.scope.container != "trait":
             return set()
-        return {*setting.definitions.implementers(target.function.scope.owner), *setting.generics, SELF}
+        trait, user = target.function.scope.owner, setting.target
+        declared = {token.text for item in (outermost(user), user.function) for token in item.tokens[:-1]}
+        # Any trait in a bound may have this one as its supertrait.
+        bounded = (*setting.generics, SELF) if declared & setting.definitions.traits else ()
+        return {*setting.definitions.implementers(trait), *bounded, "?"}
 
     def _typed(self, bindings: Bindings) -> bool:
         pairs = [

@@ -40,9 +40,9 @@ def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:
             yield from ((place, reveal("Seq::filter"), 0.75) for place in (Place.BEFORE, Place.START))
     pushes = any(not write.index for path in site.shape.rounds for write in path.writes)
     if pushes and any(term.is_("method", "contains") for term in terms):
-        yield Place.START, broadcast("vstd::seq_lib::lemma_seq_contains_after_push"), 0.6
+        yield Place.START, broadcast(f"{site.definitions.vstd}::seq_lib::lemma_seq_contains_after_push"), 0.6
     if any(term.is_("method", "to_multiset") for term in terms):
-        yield Place.START, broadcast("vstd::seq_lib::group_to_multiset_ensures"), 0.6
+        yield Place.START, broadcast(f"{site.definitions.vstd}::seq_lib::group_to_multiset_ensures"), 0.6
 
 
 def _slices(site: Site, counter: Counter, term: Node) -> Iterator[Hint]:

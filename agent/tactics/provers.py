@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.env import BITWISE
 from verus_agent.agent.logic.simplify import simplify, unblock
-from verus_agent.agent.logic.terms import ORDERS, both, conjuncts, free_terms, number, op, value_of, without_triggers
+from verus_agent.agent.logic.terms import (
+    ORDERS,
+    both,
+    conjuncts,
+    free_terms,
+    is_string,
+    number,
+    op,
+    value_of,
+    without_triggers,
+)
 from verus_agent.agent.tactics.statements import assertion
 from verus_agent.verus_adapter.syntax.tree import Node, names
 from verus_agent.verus_adapter.ty import BOOL
@@ -89,9 +99,14 @@ def provers(goal: Goal) -> Iterator[Move]:
             assertion(claim, "bit_vector", relevant(goal, claim, bits)), 0.75, plainer=assertion(claim, "bit_vector")
         )
     for claim in conjuncts(both(goal.claims))[: 2 * _MOST_CLAIMS]:
-        is_closed = not names(claim) & goal.env.variables.keys() and all(p.kind != "quantifier" for p in claim.walk())
+        is_closed = not names(claim) & goal.env.variables.keys() and not any(map(_stops_computing, claim.walk()))
         if is_closed and claim.kind in ("binary", "chain", "call"):
             yield Move(assertion(claim, "compute"), 0.6)
+
+
+def _stops_computing(part: Node) -> bool:
+    """Verus panics on computing with a string."""
+    return part.kind == "quantifier" or is_string(part)
 
 
 def _is_open_constant(goal: Goal, name: str) -> bool:

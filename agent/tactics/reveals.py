@@ -1,13 +1,13 @@
 """Opens definitions that Verus keeps closed: opaque ones, recursive ones beyond one unfolding, and strings."""
 
+import itertools
 from collections.abc import Iterator
 
 from verus_agent.agent.goals.goal import Goal, Move
-from verus_agent.agent.logic.terms import value_of
+from verus_agent.agent.logic.terms import at, is_string, length, number, op, value_of, view
 from verus_agent.agent.premises.index import path_from
-from verus_agent.agent.tactics.statements import invocation, reveal
+from verus_agent.agent.tactics.statements import assertion, invocation, reveal
 from verus_agent.verus_adapter import vir
-from verus_agent.verus_adapter.syntax.tree import Node
 
 _MOST_REVEALS, _MOST_FUEL = 16, 12
 
@@ -20,18 +20,29 @@ def reveals(goal: Goal) -> Iterator[Move]:
     closed = [
         entry for entry in goal.setting.reached if entry.mode == "spec" and (entry.is_opaque or entry.is_recursive)
     ]
+    if goal.setting.target.function.mode == "spec":  # Verus panics on a reveal in the function's own termination proof
+        closed = closed[1:]
     for entry in closed[:_MOST_REVEALS]:
         if name := _name(goal, entry):
             if entry.is_opaque:
                 yield Move(reveal(name), 0.9)
             for fuel in fuels if entry.is_recursive else ():
                 yield Move(reveal(name, fuel), 0.65 if fuel == 2 else 0.5)
-    literals_met = dict.fromkeys(p for text in (*goal.wanted, *goal.known) for p in text.walk() if _is_string(p))
-    yield from (Move(invocation("reveal_strlit", text), 0.8) for text in list(literals_met)[:_MOST_REVEALS])
+    yield from _strings(goal)
 
 
-def _is_string(node: Node) -> bool:
-    return node.kind == "literal" and node.text.startswith('"')
+def _strings(goal: Goal) -> Iterator[Move]:
+    """Z3 tells two of them apart only when it is shown where they differ."""
+    texts = list(dict.fromkeys(p for claim in (*goal.wanted, *goal.known) for p in claim.walk() if is_string(p)))
+    yield from (Move(invocation("reveal_strlit", text), 0.85) for text in texts[:_MOST_REVEALS])
+    for first, second in itertools.islice(itertools.combinations(texts, 2), _MOST_REVEALS):
+        if len(first.text) != len(second.text):
+            yield Move(assertion(op(length(view(first)), "!=", length(view(second)))), 0.7)
+        else:
+            place = (
+                next(n for n, pair in enumerate(zip(first.text, second.text, strict=True)) if pair[0] != pair[1]) - 1
+            )
+            yield Move(assertion(op(at(view(first), number(place)), "!=", at(view(second), number(place)))), 0.7)
 
 
 def _name(goal: Goal, entry: vir.Entry) -> str | None:

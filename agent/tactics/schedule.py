@@ -18,6 +18,7 @@ from verus_agent.agent.tactics.extensionality import extensionality
 from verus_agent.agent.tactics.induction import induction
 from verus_agent.agent.tactics.lemmas import broadcasts, lemmas, library_lemmas
 from verus_agent.agent.tactics.mutation import mutations
+from verus_agent.agent.tactics.ownership import ownership
 from verus_agent.agent.tactics.provers import provers
 from verus_agent.agent.tactics.results import results
 from verus_agent.agent.tactics.reveals import reveals
@@ -50,7 +51,7 @@ GoalTactic = Callable[[Goal], Iterable[Move]]
 """Offers statements for the gap before a goal. Those from 0.6 up are tried on their own first."""
 
 GOAL_TACTICS: tuple[GoalTactic, ...] = (
-    reveals, broadcasts, instances, induction, lemmas, equations, library_lemmas,
+    reveals, broadcasts, instances, induction, lemmas, equations, ownership, library_lemmas,
     extensionality, provers, bit_facts, witnesses, decompose, results,
 )  # fmt: skip
 OPENERS: tuple[GoalTactic, ...] = (reveals, broadcasts, lemmas)  # those that need no claim
