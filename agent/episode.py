@@ -137,7 +137,7 @@ class Episode:
         async with self._board(without([*self.base, *self.root.steps()], self.banned)) as board:
             base = frozenset(self.base).intersection(board.steps)
             try:
-                await Round(board, self.rejections).run(self.root, base)
+                await Round(board, self.rejections, base).run(self.root)
             finally:
                 self._remember()
             if self.root.proof is not None:

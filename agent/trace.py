@@ -19,7 +19,7 @@ class MoveRecord(msgspec.Struct, omit_defaults=True):
     text: str
     tactic: str
     prior: float
-    outcome: str  # "holds", "open", "unchecked", or why it was rejected
+    outcome: str  # "holds", "unrefuted", "open", "unchecked", or why it was rejected
     needed: bool = False  # by the shrunk proof
     premise: str = ""
     subgoal: str = ""

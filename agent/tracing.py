@@ -99,12 +99,15 @@ def _is_needed(step: Step, proof: Proof) -> bool:
 
 def _moves(episode: Episode, vertex: Vertex, place: Place, proof: Proof) -> Iterator[MoveRecord]:
     children, rejected = {child.step: child for child in vertex.children}, episode.rejections.at(vertex)
+    verified = {step for inner in vertex.descendants() for step in (*(inner.proof or ()), *inner.relies)}
     for step, move in vertex.moves.items():
         if step.anchor != place.anchor:
             continue
         child = children.get(step)
-        if step in vertex.leaves or (child and not child.is_open):
+        if step in verified or (child and not child.is_open):
             outcome = "holds"
+        elif step in vertex.leaves:
+            outcome = "unrefuted"
         elif step in rejected:
             outcome = rejected[step].message or rejected[step].kind.value
         else:

@@ -75,12 +75,16 @@ class Scripted:
     async def refute(self, on, among):
         return {step: Kind.ASSERTION for step in among if await self.reasons(on, step) is Kind.ASSERTION}
 
+    async def screen(self, on, among):
+        """As if every check were too dear to finish."""
+        return {}
+
     async def support(self, on):
         return None if await self.reasons(on, None) is Kind.ASSERTION or await self.refute(on, on) else frozenset(on)
 
 
 async def check(root, ways, rejections=None):
-    await Round(Scripted(root, ways), rejections or Rejections()).run(root, frozenset())
+    await Round(Scripted(root, ways), rejections or Rejections(), frozenset()).run(root)
 
 
 def texts(steps):
@@ -109,7 +113,7 @@ async def test_the_error_store_knows_which_rejected_move_would_have_closed_the_g
     root, rejections = Vertex([place()]), Rejections()
     leaf("wanted", root), leaf("useless", root)
     await check(root, {"": [["wanted"]]}, rejections)
-    assert {s.code.text: r.would_close for s, r in rejections.at(root).items()} == {"wanted": True, "useless": False}
+    assert {s.code.text: r.would_close for s, r in rejections.at(root).items()} == {"wanted": True}
 
 
 async def test_failure_goes_up_to_the_plan_the_goal_and_an_equal_goal():

@@ -31,6 +31,7 @@ class Clock:
 
     def __init__(self, budget: Budget) -> None:
         self.spent, self.elapsed, self.expired = Meter(), 0.0, False
+        self.costs: list[int] = []  # in units and in order of size, of the checks that came to an answer
         self._budget, self._runs, self._units = budget, budget.runs, budget.units
         self._scope = trio.CancelScope()
         self._frozen: float | None = budget.seconds

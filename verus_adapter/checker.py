@@ -19,7 +19,7 @@ class Effort(IntEnum):
     A false claim with quantifiers can use all that it is given, so candidates get little.
     """
 
-    GLANCE = 150_000
+    GLANCE = 250_000
     QUICK = 1_000_000
     PATIENT = 8_000_000
 
@@ -40,6 +40,9 @@ class Board(Protocol):
 
     async def refute(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
         """Steps `among` that fail their own obligations, with the others assumed. Empty only if none does."""
+
+    async def screen(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
+        """Steps `among` that are quickly seen to fail. The others may fail too."""
 
     async def obligations(self, on: Collection[Step], kinds: Collection[Kind]) -> int:
         """How many of the program's obligations of these kinds fail, with every step assumed."""

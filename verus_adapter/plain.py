@@ -48,6 +48,12 @@ class _PlainBoard:
         kept = without(optional, blamed)
         return {step: blamed.get(step, Kind.OTHER) for step in optional if step not in kept}
 
+    async def screen(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
+        refuted: dict[Step, Kind] = {}
+        while failed := await self.refute([s for s in on if s not in refuted], [s for s in among if s not in refuted]):
+            refuted |= failed
+        return refuted
+
     async def _bearable(self, on: list[Step]) -> bool:
         compiled, failures = await self._try(on)
         return compiled and (None, Kind.RESOURCE_LIMIT) not in failures

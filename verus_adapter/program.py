@@ -10,8 +10,11 @@ from functools import cached_property, lru_cache
 
 from verus_agent.verus_adapter import vir
 from verus_agent.verus_adapter.crate import Target
-from verus_agent.verus_adapter.ty import OPAQUE, Ty
+from verus_agent.verus_adapter.syntax.source import Source
+from verus_agent.verus_adapter.syntax.tokens import spell
+from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
 
+_ALIAS_DEPTH = 2
 SELF = "Self%"  # the type parameter of a trait's methods
 
 
@@ -46,7 +49,8 @@ class Prototype:
 
 
 class Program:
-    def __init__(self, log: str, locate: Callable[[vir.Entry], Target | None]) -> None:
+    def __init__(self, log: str, locate: Callable[[vir.Entry], Target | None], sources: Sequence[Source] = ()) -> None:
+        self._sources = sources
         self.functions: dict[str, vir.Entry] = {}
         self.targets: dict[str, Target] = {}  # this crate's functions, by Verus's path
         self._entries: dict[Target, vir.Entry] = {}
@@ -57,6 +61,7 @@ class Program:
             name = entry.path.rpartition("::")[2]
             if entry.text.startswith("(Datatype"):
                 self._datatypes[name] = self._datatypes[entry.path] = entry
+                self._datatypes.setdefault(f"crate::{entry.path.partition('::')[2]}", entry)
                 continue
             self.functions[entry.path] = entry
             self._by_name[name].append(entry)
@@ -145,6 +150,29 @@ class Program:
         variants = list(self.variants(ty).values())
         return variants[0] if len(variants) == 1 else {}
 
+    @cached_property
+    def _crate(self) -> str:
+        return next(iter(self.targets), "").partition("::")[0]
+
+    @cached_property
+    def _aliases(self) -> dict[str, Ty]:
+        items = (item for source in self._sources for item in source.items if item.scope.container == "mod")
+        plain = (item for item in items if item.kind == "type" and [t.text for t in item.tokens[2:3]] == ["="])
+        found = {item.name: parse_type(spell(item.tokens[3:-1])) for item in plain if item.name not in self._datatypes}
+        for _ in range(_ALIAS_DEPTH):
+            found = {name: ty.given(found) for name, ty in found.items()}
+        return found
+
+    def type_named(self, text: str) -> Ty:
+        """A type as the source spells it, with the crate's plain aliases resolved."""
+        return parse_type(text).given(self._aliases) if self._aliases else parse_type(text)
+
+    def qualified(self, ty: Ty, module: str) -> Ty:
+        """For printing: with a path on each of the crate's types that lies outside the module."""
+        args = tuple(self.qualified(arg, module) for arg in ty.args)
+        is_foreign = ty.path.partition("::")[0] in (self._crate, "crate") and ty.home.rpartition("::")[0] != module
+        return Ty(f"crate::{ty.home}" if is_foreign and ty.path else ty.name, args, ty.path)
+
     def variants(self, ty: Ty) -> dict[str, dict[str, Ty]]:
         """Each with its fields. A struct has one."""
         if ty.name not in self._datatypes:
@@ -167,7 +195,7 @@ def _variants(datatype: vir.Entry) -> tuple[list[str], dict[str, dict[str, Ty]]]
 
 
 def _lies_within(entry: vir.Entry, prototype: Prototype, within: str) -> bool:
-    receivers = [ty.peeled.path for ty in prototype.parameters[:1]]
+    receivers = [path for ty in prototype.parameters[:1] for path in (ty.peeled.path, f"crate::{ty.peeled.home}")]
     return bool(within) and (
         within in receivers or f"crate::{entry.module}".endswith(f"::{within}".removeprefix("::crate"))
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +18,7 @@ from verus_agent.verus_adapter.steps import Role, Step, with_declarations
 # Nonlinear arithmetic can run on without counting any units, so each check also has a generous time limit.
 # A search without a deadline must not depend on the machine, and so gets a far longer one.
 _UNITS_PER_MILLISECOND, _UNTIMED = 1_000, 20
+_MOST_SCALE = 5
 
 
 @dataclass(frozen=True)
@@ -52,22 +54,29 @@ class Replay:
         self._owners = dict(sorted(queries, key=lambda pair: (pair[1] is not None, pair[0].span)))
         self._z3, self._meter, self._clock, self._processes = z3, meter, clock, processes
         self._sessions: dict[tuple[str, ...], _Session] = {}
-        self._answers: dict[tuple[Query, frozenset[int], frozenset[Obligation], int], _Answer] = {}
+        self._answers: dict[tuple[Query, frozenset[int], frozenset[Obligation]], _Answer] = {}
 
     def _owner(self, query: Query, obligation: Obligation) -> Step | None:
         return self._owners[query] if obligation.switch is None else self._by_switch[obligation.switch]
 
     async def refute(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
-        live, refuted = set(on), dict[Step, Kind]()
+        return await self._refute(on, among, Effort.QUICK)
+
+    async def screen(self, on: Collection[Step], among: Collection[Step]) -> dict[Step, Kind]:
+        return await self._refute(on, among, Effort.GLANCE)
+
+    async def _refute(self, on: Collection[Step], among: Collection[Step], effort: Effort) -> dict[Step, Kind]:
+        """At a glance, a batch that runs out of resources is let be, rather than split."""
+        live, among, refuted = set(on), set(among), dict[Step, Kind]()
         for query in self._owners:
-            if refuted and self._owners[query]:
+            if refuted and self._owners[query] and effort is not Effort.GLANCE:
                 break  # a query of its own is dear, and its step may not last
             batches = [query.obligations]
             while batches:
                 batch = [
                     found for found in batches.pop() if (step := self._owner(query, found)) in live and step in among
                 ]
-                failing, rest = await self._narrow(query, live, batch, Effort.QUICK)
+                failing, rest = await self._narrow(query, live, batch, effort)
                 batches += rest
                 if failing and (step := self._owner(query, failing)):
                     live.remove(step)
@@ -89,6 +98,8 @@ class Replay:
     ) -> tuple[Obligation | None, list[list[Obligation]]]:
         """One obligation of the batch that fails, if one shows, and the batches still in doubt."""
         if not batch or (answer := await self._check(query, on, batch, effort)).holds:
+            return None, []
+        if not answer.suspects and effort is Effort.GLANCE:
             return None, []
         suspects = list(answer.suspects) or batch
         if len(suspects) == 1:
@@ -124,21 +135,31 @@ class Replay:
         return frozenset(needed | {step for step in on if step.role is Role.DECREASES})
 
     async def _prove(self, query: Query, on: Collection[Step], batch: list[Obligation]) -> frozenset[int] | None:
-        answer = await self._check(query, on, batch, Effort.QUICK)
-        if not answer.holds and not answer.suspects:
-            answer = await self._check(query, on, batch, Effort.PATIENT)
+        answer = await self._check(query, on, batch, Effort.PATIENT)
         return answer.core if answer.holds else None
 
     async def _check(self, query: Query, on: Collection[Step], batch: list[Obligation], effort: int) -> _Answer:
         switches = query.switches.intersection(self._switches[step] for step in on)
-        key = query, switches, frozenset(batch), effort
-        if key not in self._answers:
-            await self._clock.admit()
-            answer = self._answers[key] = await self._solve(query, switches, batch, min(effort, query.rlimit or effort))
-            for meter in (self._meter, self._clock.spent):
-                meter.checks += 1
-                meter.units += answer.units
-        return self._answers[key]
+        if effort is Effort.QUICK and query.incremental:
+            effort = self._scaled()
+        key, effort = (query, switches, frozenset(batch)), min(effort, query.rlimit or effort)
+        known = self._answers.get(key)
+        if known and (known.holds or known.suspects or known.units >= effort):
+            return known
+        await self._clock.admit()
+        answer = self._answers[key] = await self._solve(query, switches, batch, effort)
+        for meter in (self._meter, self._clock.spent):
+            meter.checks += 1
+            meter.units += answer.units
+        if (answer.holds or answer.suspects) and not self._owners[query]:
+            bisect.insort(self._clock.costs, answer.units)
+        return answer
+
+    def _scaled(self) -> int:
+        """In a large context even an easy check is dear, so the limit follows what this search's checks have cost."""
+        costs = self._clock.costs
+        usual = costs[len(costs) // 2] if costs else 0
+        return Effort.QUICK * min(1 + 3 * usual // Effort.QUICK, _MOST_SCALE)
 
     async def _solve(self, query: Query, on: frozenset[int], batch: list[Obligation], effort: int) -> _Answer:
         off = [switch_name(k) for k in sorted(query.switches - on)]

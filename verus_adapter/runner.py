@@ -164,7 +164,7 @@ class Runner:
 
         path = scratch.folder / "logs" / "crate.vir"
         log = path.read_text(errors="replace") if path.exists() else ""
-        return Program(log, locate) if "\n(arch_word_bits" in log[-200:] else None
+        return Program(log, locate, self.crate.parsed) if "\n(arch_word_bits" in log[-200:] else None
 
     async def _execute(self, scratch: Scratch, flags: Sequence[str], env: Mapping[str, str] = {}) -> Finished:
         invocation = self.crate.invocation

@@ -52,7 +52,12 @@ class Ty:
 
     def is_namesake(self, other: Ty) -> bool:
         """Whether the two are known to be different datatypes of one name."""
-        return self.name == other.name and bool(self.path and other.path) and self.path != other.path
+        return self.name == other.name and bool(self.path and other.path) and self.home != other.home
+
+    @property
+    def home(self) -> str:
+        """Its path within its crate."""
+        return self.path.partition("::")[2]
 
     def given(self, bindings: Mapping[str, Ty]) -> Ty:
         return bindings.get(self.name) or Ty(self.name, tuple(arg.given(bindings) for arg in self.args), self.path)
@@ -89,7 +94,7 @@ def parse_type(text: str) -> Ty:
         words.pop()
         return tuple(found)
 
-    def one() -> Ty:
+    def one(prefix: str = "") -> Ty:
         word = words.pop()
         if word == "&":
             return Ty("&" + words.pop() if words[-1] == "mut" else "&", (one(),))
@@ -98,14 +103,15 @@ def parse_type(text: str) -> Ty:
             return Ty("tuple" if word == "(" else "slice" if len(parts) == 1 else "array", parts)
         if words[-1:] == ["::"]:
             words.pop()
-            return one() if words[-1] != "<" else arguments(word)
-        return arguments(word)
+            return one(f"{prefix}{word}::") if words[-1] != "<" else arguments(word, prefix)
+        return arguments(word, prefix)
 
-    def arguments(name: str) -> Ty:
+    def arguments(name: str, prefix: str) -> Ty:
+        path = prefix + name if prefix.startswith("crate::") else ""
         if words[-1:] == ["("]:
             parameters = one().args
             return Ty("spec_fn", (*parameters, one() if words[-1:] == ["->"] and words.pop() else Ty("tuple")))
-        return Ty(name, until(">") if words[-1:] == ["<"] and words.pop() else ())
+        return Ty(name, until(">") if words[-1:] == ["<"] and words.pop() else (), path)
 
     try:
         return one()

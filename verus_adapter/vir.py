@@ -147,7 +147,7 @@ class Entry:
     def assumptions(self) -> int:
         """Less `use_type_invariant`, which Verus allows only on a value that has the invariant."""
         checked = re.findall(r"\bAssertAssumeUserDefinedTypeInvariant\s+:is_assume\s+true", self.body)
-        return len(re.findall(r":is_assume\s+true", self.body)) - len(checked)
+        return len(re.findall(r":is_assume\s+true", self.body)) - len(checked) + self.callees.count(ASSUME)
 
     @property
     def is_external(self) -> bool:

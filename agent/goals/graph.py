@@ -1,8 +1,8 @@
 """The AND-OR graph of one function's goals.
 
 A goal closes when its own obligation holds with some of its moves in place (OR). A move that is a cut holds only once
-the goal in its hole has closed, and a plan only once all its cuts do (AND). Only moves that hold are ever switched on
-for good, so a closed goal is a checked sub-proof.
+the goal in its hole has closed, and a plan only once all its cuts do (AND). A closed goal is a checked
+sub-proof: each step that it uses holds.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ class Vertex:
     twin: Vertex | None = None  # an equal goal, which is searched for both
     moves: dict[Step, Move] = field(default_factory=dict)  # all that were offered
     pending: list[Step] = field(default_factory=list)  # leaves not yet checked
-    leaves: list[Step] = field(default_factory=list)  # those that hold
+    leaves: list[Step] = field(default_factory=list)  # those not refuted; one is verified once a closed goal uses it
     children: list[Vertex] = field(default_factory=list)
     plans: list[Plan] = field(default_factory=list)
     failure: Kind | None = None  # at its last check; None before the first

@@ -29,10 +29,11 @@ from verus_agent.agent.logic.triggers import NoTrigger, with_triggers
 from verus_agent.verus_adapter.syntax.expressions import parse_expression
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
-from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty, parse_type
+from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty
 
 _DIRECT = ("Vec", "slice", "array")  # spec code may index and measure these without `@`
 _LARGEST = 600  # in nodes: nobody would want to read more
+_VSTD_MACROS = ("seq!", "set!", "iset!")
 _NOT_SPEC = ("assign", "try", "while", "loop", "for", "range", "attributed", "repeat")
 
 
@@ -65,7 +66,7 @@ def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
     unknown |= node.is_("binary", *BITWISE) or node.kind == "arm" or (node.kind in ("block", "if") and keep_cast)
     node = node.map(lambda kid: _strip(kid, env, keep_cast=unknown))
     if node.kind == "cast" and not keep_cast:
-        source, wanted = env.type_of(node[0]), parse_type(node.text)
+        source, wanted = env.type_of(node[0]), env.program.type_named(node.text)
         if wanted.contains(source) or (source == LITERAL and wanted.is_integer):
             return node[0]
     is_direct = node.kind == "index" or node.is_("method", "len")
@@ -128,7 +129,9 @@ def _typed(node: Node, env: Env) -> Node:
     if node.kind == "call" and node[0].text in env.variables and env.type_of(node[0]).is_integer:
         raise _IllFormed  # a variable hides the function
     if node.kind == "chain":
-        node = _plainer(node)
+        node = _plainer(node).map(lambda kid: _value(kid, env))
+    if node.kind == "invoke" and not node.text.startswith(_VSTD_MACROS) and not all(map(_is_rust, node.walk())):
+        raise _IllFormed
     if node.kind in ("quantifier", "closure"):
         env = env.inside(node[0])
     elif node.kind == "assertforall":
@@ -168,8 +171,18 @@ def _typed(node: Node, env: Env) -> Node:
     return node
 
 
+def _is_rust(node: Node) -> bool:
+    """Verus does not read its own syntax in the arguments of a crate's macro."""
+    return node.kind not in ("arrow", "view", "index", "is", "matches", "quantifier", "chain")
+
+
 def _is_untyped(node: Node) -> bool:
-    return node.is_("name", "None") or (node.kind == "call" and bool(re.fullmatch(r"\w+::empty", node[0].text)))
+    is_empty = node.kind == "macro" and node.text.endswith("![]")
+    return (
+        is_empty
+        or node.is_("name", "None")
+        or (node.kind == "call" and bool(re.fullmatch(r"\w+::empty", node[0].text)))
+    )
 
 
 def _plainer(chain: Node) -> Node:

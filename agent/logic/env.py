@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from verus_agent.agent.logic.terms import value_of
 from verus_agent.verus_adapter.program import Program, Prototype
 from verus_agent.verus_adapter.syntax.tree import Node
-from verus_agent.verus_adapter.ty import BOOL, INT, NAT, OPAQUE, Ty, parse_type
+from verus_agent.verus_adapter.ty import BOOL, INT, NAT, OPAQUE, Ty
 
 LITERAL = Ty("{integer}")
 _ELEMENT, _SELF = Ty("A"), Ty("Seq", (Ty("A"),))
@@ -40,10 +40,13 @@ class Env:
 
     def inside(self, binders: Node) -> Env:
         return self.bind({
-            name.text: parse_type(binder[1].text) if binder[1] and len(binder[0].kids) == 1 else OPAQUE
+            name.text: self.program.type_named(binder[1].text) if binder[1] and len(binder[0].kids) == 1 else OPAQUE
             for binder in binders.kids
             for name in binder[0].kids
         })  # fmt: skip
+
+    def spell(self, ty: Ty) -> str:
+        return str(self.program.qualified(ty, self.module))
 
     def type_of(self, node: Node) -> Ty:
         """Without references. `OPAQUE` where it is not known."""
@@ -65,7 +68,7 @@ class Env:
             case "literal":
                 return _literal_type(node)
             case "cast":
-                return parse_type(node.text)
+                return self.program.type_named(node.text)
             case "trigger":
                 return self.exact_type(node[0])
             case "unary":
@@ -75,7 +78,7 @@ class Env:
             case "chain" | "is" | "matches":
                 return BOOL
             case "quantifier":
-                return parse_type(node[0][0][1].text) if node.text == "choose" else BOOL
+                return self.program.type_named(node[0][0][1].text) if node.text == "choose" else BOOL
             case "index":
                 base = self.type_of(node[0])
                 return base.args[-1] if base.name in ("Map", "IMap") and base.args else base.element
@@ -93,10 +96,12 @@ class Env:
                 return Ty("tuple", tuple(map(self.exact_type, node.kids)))
             case "closure":
                 inner = self.inside(node[0])
-                parameters = (parse_type(binder[1].text) if binder[1] else OPAQUE for binder in node[0].kids)
+                parameters = (
+                    self.program.type_named(binder[1].text) if binder[1] else OPAQUE for binder in node[0].kids
+                )
                 return Ty("spec_fn", (*parameters, inner.exact_type(node[3])))
             case "struct":
-                return parse_type(node.text)
+                return self.program.type_named(node.text)
             case "block" if len(node.kids) == 1:
                 return self.exact_type(node[0])
             case "if":

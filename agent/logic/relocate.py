@@ -16,10 +16,11 @@ _TYPE = re.compile(r"(?<![\w:])(?:[a-z_]\w*::)*([A-Z]\w*)")
 def relocated(text: Node, callee: Target, entry: vir.Entry, program: Program, module: str) -> Node:
     reached = [target for path in vir.functions_in(entry.text) if (target := program.targets.get(path))]
     free = {target.function.name: target for target in reached if not target.function.scope.owner}
-    crate = entry.path.partition("::")[0]
+    own = entry.path.partition("::")[0] + "::"
+    constants = {p.rpartition("::")[2]: p.removeprefix(own) for p in vir.functions_in(entry.text) if p.startswith(own)}
     paths = (path.partition("::") for path in dict.fromkeys(vir.datatypes_in(entry.text)))
     homes: dict[str, list[str]] = {}
-    for path in (path for owner, _, path in paths if owner == crate):
+    for path in (path for owner, _, path in paths if f"{owner}::" == own):
         homes.setdefault(path.rpartition("::")[2], []).append(path)
     for scope in (target.function.scope for target in (callee, *reached)):
         if scope.container == "impl":  # a type that only a path mentions is not in the log
@@ -42,6 +43,8 @@ def relocated(text: Node, callee: Target, entry: vir.Entry, program: Program, mo
         if target and (node.text.isupper() or "::" in node.text or node.text not in callee.function.parameter_names):
             here = "::".join(target.function.scope.module) == module
             return var(target.function.name if here else f"crate::{target.name}")
+        if node.kind == "name" and node.text.isupper() and "impl&" not in (path := constants.get(node.text, "impl&")):
+            return node if path.rpartition("::")[0] == module else var(f"crate::{path}")
         if node.kind in ("name", "type", "struct", "pattern"):
             node = Node(node.kind, _TYPE.sub(spelled, node.text), node.kids)
         return node if node.kind == "pattern" else node.map(visit)

@@ -40,7 +40,8 @@ def with_triggers(node: Node, variables: Collection[str]) -> Node:
     usable = [term for term in _terms(body) if _is_trigger((term,), names(term) & bound)]
     applied = [term for term in usable if term.kind in _APPLICATIONS]
     plain = [term for term in applied if _is_plain(term, bound) and not _calls_closure(term, {*variables, *bound})]
-    if _cover([term for term in plain if not _feeds_itself(term, applied, bound)], bound):
+    has_patterns = any(part.kind == "matches" for part in body.walk())  # Verus does not look inside one
+    if not has_patterns and _cover([term for term in plain if not _feeds_itself(term, applied, bound)], bound):
         return bare
     chosen = _cover(applied, bound) or _cover(usable, bound)
     if not chosen:
@@ -59,7 +60,9 @@ def _terms(node: Node) -> Iterator[Node]:
 def _is_trigger(group: tuple[Node, ...], bound: AbstractSet[str]) -> bool:
     def allowed(part: Node) -> bool:
         return (
-            part.kind in (*_PLAIN, "cast", "tuple") or part.is_("binary", *_ARITHMETIC) or part.is_("unary", "*", "&")
+            part.kind in (*_PLAIN, "cast", "tuple", "invoke")
+            or part.is_("binary", *_ARITHMETIC)
+            or part.is_("unary", "*", "&")
         )
 
     def is_head(term: Node) -> bool:

@@ -31,7 +31,7 @@ from verus_agent.agent.logic.terms import (
 )
 from verus_agent.agent.logic.translate import condition_of, spec_of
 from verus_agent.verus_adapter.syntax.tree import LOOPS, NONE, Node, bound_names
-from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
+from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
 _MOST_PATHS = 24
 _MUTATORS = (
@@ -100,7 +100,9 @@ class Executor:
     def type_of(self, name: str, declared: Node, value: Node, env: Env) -> Ty:
         """Verus's log gives types by name, so namesakes are told apart by what their own `let` shows."""
         options = list(dict.fromkeys(self.locals.get(name, ())))
-        shown = parse_type(declared.text) if declared else env.exact_type(spec_of(value, env, self.definitions))
+        shown = (
+            env.program.type_named(declared.text) if declared else env.exact_type(spec_of(value, env, self.definitions))
+        )
         return shown if shown in options or not options else options[0]
 
     def declare(self, pattern: Node, value: Node, path: Path, declared: Node = NONE, code: Node = NONE) -> Path:

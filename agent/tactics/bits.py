@@ -12,13 +12,14 @@ from verus_agent.agent.tactics.provers import inlined, is_bit_vector, relevant
 from verus_agent.agent.tactics.statements import assertion
 from verus_agent.verus_adapter.syntax.tree import Node, names
 
-_MOST_TERMS = 8
+_MOST_TERMS = 12
 _OPERATIONS = {"&": and_, "|": or_, "^": xor, "<<": lshift, ">>": rshift, "-": sub}
 
 
 def bit_facts(goal: Goal) -> Iterator[Move]:
     terms = [term for term in goal.claim_terms if term.is_("binary", *BITWISE) and goal.is_new(term)]
-    terms = [term for term in terms if is_bit_vector(goal, term) and not any(term in other.kids for other in terms)]
+    terms = [term for term in terms if is_bit_vector(goal, term)]
+    terms = sorted(terms, key=lambda term: any(term in other for other in terms if other is not term))
     if not terms:
         return
     facts = (part for fact in goal.facts[:40] for part in conjuncts(simplify(inlined(goal, without_triggers(fact)))))

@@ -21,7 +21,8 @@ def equations(goal: Goal) -> Iterator[Move]:
         instances = (instance for _, instance, _ in ranked_instances(goal)[:_MOST_INSTANCES])
         terms = dict.fromkeys([*goal.terms, *(term for instance in instances for term in free_terms(instance))])
         wanted, generics = use.prototype.parameters[0], use.prototype.generics
-        pairs = (pair for term in terms if fits(wanted, goal.env.type_of(term), generics) for pair in _shorter(term))
+        typed = (term for term in terms if fits(wanted, goal.env.type_of(term), generics))
+        pairs = (pair for term in typed if term.kids and goal.env.is_integer(term[-1]) for pair in _shorter(term))
         for pair in itertools.islice(dict.fromkeys(pairs), _MOST_PAIRS * goal.setting.breadth):
             yield from use.moves(dict(zip(use.names, pair, strict=True)), 0.85 * premise.prior)
 

@@ -47,10 +47,10 @@ def recursions(goal: Goal) -> Iterator[tuple[Use, dict[str, Node], Node, Node]]:
     )
     descents = list(_by_definitions(goal, use.names))
     in_methods = any(head(term) in goal.setting.recursive for term in goal.terms if term.kind == "method")
-    numbers = [var(name) for name in use.names]
+    numbers = [var(name) for name in use.names if name in names(both(goal.claims))]
     if (
         given
-        or (goal.setting.breadth > 1 and any(_are_ordered(goal, a, b) for a in numbers for b in numbers))
+        or any(_are_ordered(goal, a, b) for a in numbers for b in numbers)
         or in_methods
         or (target.function.signature.result[0] and not descents)
         or (goal.setting.recursive and goal.setting.breadth > 1)
@@ -137,7 +137,11 @@ def _by_types(goal: Goal, parameters: list[str], hinted: frozenset[str]) -> Iter
 
 def _recursive_fields(goal: Goal, ty: Ty) -> list[tuple[str, str]]:
     variants = goal.env.program.variants(ty).items()
-    return [(variant, field) for variant, fields in variants for field, held in fields.items() if held.peeled == ty]
+    return [(variant, field) for variant, fields in variants for field, held in fields.items() if _is(held.peeled, ty)]
+
+
+def _is(found: Ty, wanted: Ty) -> bool:
+    return found == wanted and not found.is_namesake(wanted)
 
 
 def _are_ordered(goal: Goal, low: Node, high: Node) -> bool:

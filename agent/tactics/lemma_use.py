@@ -8,7 +8,7 @@ from functools import cached_property
 from verus_agent.agent.goals.goal import Goal, Move, fits
 from verus_agent.agent.logic.definitions import retyped
 from verus_agent.agent.logic.elaborate import elaborate, elaborate_call, normalize
-from verus_agent.agent.logic.env import COLLECTIONS, Env
+from verus_agent.agent.logic.env import COLLECTIONS, LITERAL, Env
 from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import (
     EQUALS,
@@ -103,6 +103,8 @@ class Use:
         )
         settled = {name: ty for name, ty in settled.items() if ty != OPAQUE}
         if SELF in settled and self._implementers and settled[SELF].peeled.name not in self._implementers:
+            return False
+        if self._implementers and "self" in bindings and self.goal.env.type_of(bindings["self"]) == LITERAL:
             return False
         return all(
             fits(wanted.given(settled), found, tuple(g for g in self.prototype.generics if g not in settled))
@@ -243,6 +245,8 @@ class Use:
 
     def generalised(self, bindings: Bindings, prior: float) -> Iterator[Move]:
         """The lemma for all values of the parameters not given, for Z3 to instantiate."""
+        if not self._typed(bindings):
+            return
         free = [
             (name, ty.peeled)
             for name, ty in zip(self.names, self.prototype.parameters, strict=False)
@@ -254,7 +258,11 @@ class Use:
                 taken.add(new := fresh(taken, [name.replace("self", "this")]))
                 whole[name] = var(new)
                 binders.append(
-                    Node("binder", "", (Node("pattern", new, (var(new),)), Node("type", str(ty.given(types)))))
+                    Node(
+                        "binder",
+                        "",
+                        (Node("pattern", new, (var(new),)), Node("type", self.goal.env.spell(ty.given(types)))),
+                    )
                 )
             if any("?" in binder[1].text or "%" in binder[1].text for binder in binders):
                 continue

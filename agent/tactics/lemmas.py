@@ -36,6 +36,8 @@ def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Mo
             for bindings in itertools.islice(use.completions(partial), (6 if few else 2) * breadth):
                 if goal.depth and not (share > 0.5 or breadth > 1 or any(map(goal.is_new, bindings.values()))):
                     continue
+                if len(bindings) > 1 and len({*bindings.values()}) == 1:
+                    continue
                 calls.append((premise.prior * (0.68 + 0.3 * share) * 0.96**found, use, bindings))
                 found += 1
             if found >= max(3, most // len(chosen)):

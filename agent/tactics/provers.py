@@ -125,6 +125,7 @@ def is_bit_vector(goal: Goal, claim: Node) -> bool:
             part.kind not in (*_BIT_VECTOR_KINDS, *_BINDING_KINDS)
             or part.is_("type", "int", "nat")
             or part.is_("unary", "*")
+            or part.text in ("usize::MAX", "isize::MAX", "isize::MIN")
             or part.is_("invoke", "seq![]", "set![]")
             or (part.kind == "name" and part.text.isupper() and not _is_open_constant(goal, part.text))
         ):

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.elaborate import elaborate, elaborate_call, normalize
 from verus_agent.agent.logic.linear import plus
-from verus_agent.agent.logic.terms import TRUE, binders, both, fresh, substitute, var
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import FALSE, TRUE, binders, both, fresh, method, substitute, var
 from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.tactics.induction import recursions
 from verus_agent.agent.tactics.lemma_use import Use
@@ -32,10 +33,10 @@ def results(goal: Goal) -> Iterator[Move]:
     def returning(value: Node, held_type: Ty = OPAQUE) -> Node | None:
         inside = goal.env.bind({held.text: held_type})
         made = elaborate_call("f", [value], [ty], inside)
-        test = elaborate(substitute(wanted, {var(name): made[1]}), inside) if made else None
-        return _returns(test, made[1]) if made and test and test != TRUE else None
+        test = elaborate(simplify(substitute(wanted, {var(name): made[1]})), inside) if made else None
+        return _returns(test, made[1]) if made and test and test not in (TRUE, FALSE) else None
 
-    for rank, value in enumerate(goal.of_type(ty)[:_MOST_VALUES]):
+    for rank, value in enumerate(_values(goal, ty)):
         if statement := returning(value):
             yield Move(statement, 0.8 * 0.97**rank, elaborated=True)
     for use, bindings, condition, measure in itertools.islice(_calls(goal), _MOST_CALLS):
@@ -48,10 +49,20 @@ def results(goal: Goal) -> Iterator[Move]:
                 whole = Node("if", "", (guard, block(let, statement), NONE))
                 plainer = block(let, statement) if condition == TRUE else NONE
                 yield Move(whole, 0.8, plainer=plainer, measure=measure, elaborated=True, premise=use.premise.name)
-    exists = Node("quantifier", "exists", (binders(name, of_type=str(ty)), Node("triggers"), wanted))
+    exists = Node("quantifier", "exists", (binders(name, of_type=goal.env.spell(ty)), Node("triggers"), wanted))
     if claim := elaborate(exists, goal.env):
         yield Move(_returns(claim, Node("quantifier", "choose", claim.kids)), 0.75, elaborated=True)
         yield Move(cut(exists), 0.9, exists, early=True)
+
+
+def _values(goal: Goal, ty: Ty) -> list[Node]:
+    """Terms in scope, what can be taken from a set, and tuples of those."""
+    if ty.name == "tuple":
+        options = itertools.product(*(_values(goal, part) for part in ty.args))
+        return [Node("tuple", "", parts) for parts in itertools.islice(options, 4 * _MOST_VALUES)]
+    sets = [var(name) for name, held in goal.env.variables.items() if held.name in ("Set", "ISet")]
+    taken = (term for s in sets for term in (method(s, "choose"), method(s, "remove", method(s, "choose"))))
+    return list(dict.fromkeys([*(t for t in taken if goal.env.type_of(t) == ty), *goal.of_type(ty)]))[:_MOST_VALUES]
 
 
 def _returns(condition: Node, value: Node) -> Node:

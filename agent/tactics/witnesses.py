@@ -28,7 +28,7 @@ from verus_agent.agent.premises.lemma import head, symbols
 from verus_agent.agent.premises.matching import match
 from verus_agent.agent.tactics.statements import assertion, cut
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
-from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty, parse_type
+from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty
 
 _MOST_INSTANCES, _MOST_WITNESSES, _MOST_FACTS = 18, 4, 120
 _ARITHMETIC = (*ORDERS, "+", "-", "*", "/", "%")
@@ -57,7 +57,7 @@ def _quantifiers(goal: Goal, fact: Node, conditions: tuple[Node, ...] = (), fuel
 def _binder_type(quantifier: Node, binder: Node, goal: Goal) -> Ty:
     """Where the type is left out, that of a parameter to which the variable is passed."""
     if binder[1]:
-        return parse_type(binder[1].text)
+        return goal.env.program.type_named(binder[1].text)
     variable, env = var(binder[0].text), goal.env.inside(quantifier[0])
     for use in quantifier[2].walk():
         if use.kind == "index" and use[1] == variable:

@@ -88,7 +88,8 @@ def _bare(node: Node) -> str:
             return f"{show(kids[0], Level.POSTFIX)}[{show(kids[1])}]"
         case "field" | "arrow" | "view" | "try":
             mark = {"field": ".", "arrow": "->", "view": "@", "try": "?"}[node.kind]
-            return show(kids[0], Level.POSTFIX) + mark + text
+            owner = show(kids[0], Level.POSTFIX)
+            return (f"({owner})" if kids[0].kind == "arrow" and text[:1].isdigit() else owner) + mark + text
         case "tuple":
             return f"({_commas(kids)}{',' if len(kids) == 1 else ''})"
         case "array":
