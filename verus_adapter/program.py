@@ -136,6 +136,11 @@ class Program:
             self._prototypes[name, owner, within] = next(fitting, None) or next(declared, None)
         return self._prototypes[name, owner, within]
 
+    def receivers(self, name: str) -> set[str]:
+        """The types that have a method of this name, also by a macro."""
+        firsts = (ty for entry in self._by_name.get(name, ()) for ty in _prototype(entry).parameters[:1])
+        return {ty.peeled.name for ty in firsts} - {SELF}
+
     def _belongs(self, entry: vir.Entry, prototype: Prototype, owner: str) -> bool:
         target, container = self.targets.get(entry.path), ["", *entry.path.split("::")[1:]][-2]
         if not owner:

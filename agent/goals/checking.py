@@ -83,7 +83,8 @@ class Round:
             return bool(kept)
         reveals = [leaf for leaf in kept if leaf.tactic == OPENERS[0] and leaf.prior > 0.8]
         best = sorted(kept, key=lambda leaf: -leaf.prior)[:_FEW]
-        for crowding in ([leaf for leaf in kept if leaf not in best], best):
+        instances = [leaf for leaf in kept if leaf.tactic == "instances"]
+        for crowding in (instances, [leaf for leaf in kept if leaf not in best], best):
             going = [leaf for leaf in crowding if leaf in vertex.leaves and leaf not in reveals]
             if vertex.failure is not Kind.RESOURCE_LIMIT:
                 break
@@ -103,11 +104,12 @@ class Round:
         return bool(loops)
 
     async def _effort(self, vertex: Vertex) -> Effort:
-        """The function's own obligations get more if they are dear by themselves, or once some cut has closed."""
+        """The function's own obligations get more, unless they are cheap by themselves and only guesses are left."""
         if vertex.step:
             return Effort.QUICK
         is_dear = await self._board.reasons(self._base, None, Effort.GLANCE) is Kind.RESOURCE_LIMIT
-        return Effort.PATIENT if is_dear or not all(child.is_open for child in vertex.children) else Effort.QUICK
+        is_likely = all(leaf.prior >= _LIKELY for leaf in vertex.leaves) or any(c.proof for c in vertex.children)
+        return Effort.PATIENT if is_dear or is_likely else Effort.QUICK
 
     async def _closes(self, vertex: Vertex) -> bool:
         while True:

@@ -18,7 +18,7 @@ from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses
-from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
+from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
 _LARGEST = 3000
 
@@ -31,7 +31,6 @@ class Definitions:
         self._localised: dict[tuple[Node, Target, str], Node] = {}
         self._normal: dict[tuple[Node, Target], Node] = {}
         self._unfolded: dict[object, Node | None] = {}
-        self._implemented = {(t.function.scope.trait, t.function.scope.self_type) for t in crate.targets}
         functions = (target.function for target in crate.targets)
         self.with_invariants = {
             function.scope.owner for function in functions if function.has_attribute("type_invariant")
@@ -49,9 +48,6 @@ class Definitions:
             olds = {old(name).text: ty for name, ty in parameters.items() if ty.name == "&mut"}
             self._envs[target] = Env(self.program, parameters | olds, "::".join(target.function.scope.module))
         return self._envs[target]
-
-    def implementers(self, trait: str) -> set[str]:
-        return {parse_type(ty).name for name, ty in self._implemented if name == trait}
 
     def callee(self, node: Node, env: Env) -> Target | None:
         receiver, module = OPAQUE, env.module

@@ -145,8 +145,12 @@ def _is(found: Ty, wanted: Ty) -> bool:
 
 
 def _are_ordered(goal: Goal, low: Node, high: Node) -> bool:
+    """Whether the claim compares one function at a smaller and a larger argument."""
     links = (ascending(link) for fact in goal.facts for link in conjuncts(fact, chains=True))
-    return any(link.is_("binary", "<", "<=") and link.kids == (low, high) for link in links)
+    terms = {term for claim in goal.claims for term in claim.walk() if head(term)}
+    return any(link.is_("binary", "<", "<=") and link.kids == (low, high) for link in links) and any(
+        low in term and term.replace({low: high}) in terms for term in terms
+    )
 
 
 def _rebuilt(goal: Goal, condition: Node, whole: Node, part: Node) -> Iterator[Move]:

@@ -14,7 +14,9 @@ from verus_agent.agent.logic.terms import (
     EQUALS,
     FALSE,
     TRUE,
+    UNKNOWN,
     both,
+    conjuncts,
     fresh,
     implies,
     number,
@@ -84,13 +86,13 @@ class Use:
     def _implementers(self) -> set[str]:
         """For a lemma of one of the crate's traits, the types that may have it."""
         target, setting = self.premise.target, self.goal.setting
-        if not target or target.function.scope.container != "trait":
+        if not target or target.function.scope.container != "trait" or not self.premise.lemma.is_method:
             return set()
-        trait, user = target.function.scope.owner, setting.target
+        user = setting.target
         declared = {token.text for item in (outermost(user), user.function) for token in item.tokens[:-1]}
         # Any trait in a bound may have this one as its supertrait.
         bounded = (*setting.generics, SELF) if declared & setting.definitions.traits else ()
-        return {*setting.definitions.implementers(trait), *bounded, "?"}
+        return {*self.goal.env.program.receivers(target.function.name), *bounded, "?"}
 
     def _typed(self, bindings: Bindings) -> bool:
         pairs = [
@@ -104,8 +106,11 @@ class Use:
         settled = {name: ty for name, ty in settled.items() if ty != OPAQUE}
         if SELF in settled and self._implementers and settled[SELF].peeled.name not in self._implementers:
             return False
-        if self._implementers and "self" in bindings and self.goal.env.type_of(bindings["self"]) == LITERAL:
-            return False
+        receiver = self.goal.env.type_of(bindings.get("self", UNKNOWN))
+        if receiver == LITERAL or (
+            receiver.is_integer and self.prototype.parameters[0].peeled.name not in (receiver.name, SELF)
+        ):
+            return False  # a receiver is never cast
         return all(
             fits(wanted.given(settled), found, tuple(g for g in self.prototype.generics if g not in settled))
             or (found == OPAQUE and self.premise.is_local and bindings[name].kind not in ("literal",))
@@ -219,6 +224,11 @@ class Use:
                 wants=implies(condition, needed) if speakable and needed != TRUE else NONE,
                 premise=self.premise.name,
             )
+
+    def is_circular(self, bindings: Bindings) -> bool:
+        """Whether the call needs what it gives, or the very claim that it should help with."""
+        needed = {*conjuncts(self.at(self.premises, bindings, {}))} if self.premises else set()
+        return bool(needed and needed & {*self.goal.claims, self.at(self.conclusions, bindings, {})})
 
     def _is_own_impl(self, bindings: Bindings) -> bool:
         """A trait's lemma on the type at hand would be the very function that is being proved."""

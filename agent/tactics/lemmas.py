@@ -38,6 +38,8 @@ def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Mo
                     continue
                 if len(bindings) > 1 and len({*bindings.values()}) == 1:
                     continue
+                if use.is_circular(bindings):
+                    continue
                 calls.append((premise.prior * (0.68 + 0.3 * share) * 0.96**found, use, bindings))
                 found += 1
             if found >= max(3, most // len(chosen)):
