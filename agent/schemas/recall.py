@@ -78,7 +78,8 @@ class Recall:
 
     def moves(self, goal: Goal) -> list[Move]:
         usable, known = self.usable(goal.setting), goal.symbols | goal.setting.reachable
-        chosen = goal.setting.premises.ranked([premise for premise, _ in usable.values()], known, 0.5, _MOST_SCHEMAS)
+        floor = 0.5 * (len(usable) > _MOST_SCHEMAS)  # of few, one that shares no symbol may still link two others
+        chosen = goal.setting.premises.ranked([p for p, _ in usable.values()], known, floor, _MOST_SCHEMAS)
         return [
             replace(move, tactic="schemas", helpers=usable[move.premise][1] if move.premise else ())
             for move in calls_of(goal, chosen, few=True)

@@ -61,6 +61,8 @@ def recursions(goal: Goal) -> Iterator[tuple[Use, dict[str, Node], Node, Node]]:
         descents += (d for d in _by_types(goal, use.names, hinted) if not given or names(d[2]) & hinted)
     # A function has one measure, so only the descents that share one are on offer at a time.
     measures = list(dict.fromkeys(descent[2] for descent in descents))
+    # Of two ordered numbers, only the larger can always be made smaller.
+    measures.sort(key=lambda measure: not any(_are_ordered(goal, low, measure) for low in numbers))
     measure = NONE if given or not measures else measures[(goal.setting.breadth - 1) % len(measures)]
     usable = [descent for descent in descents if given or descent[2] == measure]
     for condition, changes, _ in usable[:_MOST_CALLS]:
