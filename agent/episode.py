@@ -146,8 +146,9 @@ class Episode:
     def _remember(self) -> None:
         for vertex in self.root.descendants():
             digest = vertex.places[-1].fingerprint.digest
-            if vertex.step and vertex.proof and len(vertex.proof) > 1 and digest not in self.closed:
-                self.closed[digest] = SubProof.of(vertex, self._order)
+            is_new = vertex.step and not vertex.is_open and digest not in self.closed
+            if is_new and (proof := SubProof.of(vertex, self._order)).steps:
+                self.closed[digest] = proof
 
     @contextlib.asynccontextmanager
     async def _board(self, steps: Iterable[Step]) -> AsyncIterator[Board]:

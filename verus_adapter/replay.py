@@ -164,6 +164,11 @@ class Replay:
     async def _solve(self, query: Query, on: frozenset[int], batch: list[Obligation], effort: int) -> _Answer:
         off = [switch_name(k) for k in sorted(query.switches - on)]
         off += [found.label for found in query.obligations if found not in batch]
+        # Every way to a failure passes the statements that hold none. Unless told so, Z3 works that out from their
+        # switches, and all of those then show in the core.
+        owners = with_declarations(filter(None, (self._owner(query, found) for found in batch)))
+        entered = {self._switches.get(step) for step in owners}
+        off += [join for k, join in query.joins.items() if k not in entered]
         settings = "".join(f"(assert (not {name}))" for name in off)
         milliseconds = effort // _UNITS_PER_MILLISECOND * (1 if self._clock.is_timed else _UNTIMED)
         limits = f"(get-info :rlimit)(set-option :rlimit {effort:d})(set-option :timeout {milliseconds})"

@@ -17,6 +17,7 @@ _COMMENT = re.compile(r"^;;.*\n|^\n", re.M)
 _SWITCH = re.compile(rf"\(\s*[^\s()]*{SWITCH}\.\?\s+\(\s*I\s+(\d+)\s*\)\s*\)")  # a line may break after any bracket
 _DECLARED = re.compile(r";; (.*)\n\s*\(declare-const %%location_label%%(\d+) ")
 _STRUCTURE = re.compile(r"\(\s*=>\s+%%(switch%%|location_label%%)(\d+)|[()]")
+_JOIN = re.compile(r"\(\s*=>\s+\(\s*not\s+%%switch%%(\d+)\s*\)\s+(%%switch_label%%\d+)")
 _INVARIANTS = (Kind.INVARIANT_ON_ENTRY, Kind.INVARIANT_AT_END, Kind.INVARIANT_AT_JUMP)
 
 
@@ -42,6 +43,11 @@ class Query:
     @cached_property
     def switches(self) -> frozenset[int]:
         return frozenset(map(int, re.findall(r"%%switch%%(\d+)", self._body)))
+
+    @cached_property
+    def joins(self) -> dict[int, str]:
+        """For each switched statement, the boolean by which Verus leads both its branches to what follows."""
+        return {int(number): label for number, label in _JOIN.findall(self._body)}
 
     @property
     def text(self) -> str:

@@ -36,13 +36,13 @@ def decompose(goal: Goal) -> Iterator[Move]:
             yield Move(cut(goal.expose(part)), 0.3, goal.expose(part))
 
 
-def _parts(goal: Goal, claim: Node) -> list[Node]:
-    """The conjuncts, through definitions, each as folded as it can be."""
+def _parts(goal: Goal, claim: Node, fuel: int = 6) -> list[Node]:
+    """The conjuncts, through definitions, each as folded as it can be. A trait's may unfold without end."""
     exposed = goal.expose(claim)
     if not exposed.is_("binary", "&&") or exposed[0].kind == "matches":
         return [claim]
     direct = conjuncts(exposed)
-    return direct if len(direct) > 3 else [part for kid in direct for part in _parts(goal, kid)]
+    return direct if len(direct) > 3 or not fuel else [part for kid in direct for part in _parts(goal, kid, fuel - 1)]
 
 
 def _case(premise: Node, claim: Node, prior: float = 0.95) -> Move:
