@@ -24,6 +24,7 @@ from verus_agent.verus_adapter.steps import Role, Step, with_declarations, witho
 from verus_agent.verus_adapter.survey import Survey
 from verus_agent.verus_adapter.switch import declare_switch
 from verus_agent.verus_adapter.syntax.printer import show
+from verus_agent.verus_adapter.syntax.tree import Node
 
 _PATIENCE = 2
 _LASTING = (
@@ -60,6 +61,7 @@ class Switchboard:
         self._waiting: list[_Request] = []
         self._turn = trio.Lock()
         self._compiled: set[Step] = set()
+        self._refused: set[tuple[Target, Node]] = set()
         self._faulty: set[tuple[Target | None, str]] = set()
         self._places = {target: place for place, target in enumerate(survey.runner.crate.targets)}
         self._expected: set[Target] = set()
@@ -77,6 +79,7 @@ class Switchboard:
     async def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AsyncIterator[Board]:
         await clock.admit(run=True)
         request = _Request(target, self._sound(target, steps), {step: number for number, step in enumerate(steps)})
+        request.uncompiled = dict.fromkeys(set(steps).difference(request.steps), "it did not compile before")
         self._waiting.append(request)
         self._arrival.set()
         try:
@@ -135,6 +138,7 @@ class Switchboard:
             for error in errors:
                 self._faulty.update(self._fault(patch, error))
             for request in batch:
+                self._refused.update((request.target, step.code) for step in request.steps if step in blamed)
                 request.uncompiled |= {step: messages.get(step, "") for step in request.steps if step in blamed}
                 suspect = {step for step in request.steps if step.tactic in erring and step not in self._compiled}
                 gone = blamed | {step for step in suspect if step.role is not Role.DECREASES}
@@ -157,11 +161,10 @@ class Switchboard:
     def _sound(self, target: Target, steps: Sequence[Step]) -> list[Step]:
         """Verus names only the first error of these kinds, so the others with the same text go unasked."""
         faults = [re.escape(text) for owner, text in self._faulty if owner == target]
-        if not faults:
-            return list(steps)
-        pattern = re.compile(rf"(?<![\w:.])(?:{'|'.join(faults)})(?!\w)")
+        pattern = re.compile(rf"(?<!\w)(?:{'|'.join(faults)})(?!\w)")
         new = (step for step in with_declarations(steps) if step not in self._compiled)
-        return without(steps, {step for step in new if pattern.search(show(step.code))})
+        gone = {s for s in new if (target, s.code) in self._refused or (faults and pattern.search(show(s.code)))}
+        return without(steps, gone) if gone else list(steps)
 
     async def _compiles(self, request: _Request, steps: list[Step]) -> bool:
         last_measures = {step.anchor: step for step in request.steps if step.role is Role.DECREASES}

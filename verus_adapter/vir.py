@@ -135,6 +135,12 @@ class Entry:
         """With its body."""
         return ["Visibility", ":restricted_to", "None"] in items(get(self.signature, ":body_visibility"))
 
+    def is_open_in(self, module: str) -> bool:
+        """Whether Verus shows its body to that module of its own crate."""
+        visibility = [part for part in items(get(self.signature, ":body_visibility")) if isinstance(part, list)]
+        within = str(get(visibility[0], ":restricted_to")) if visibility else "None"
+        return f"{module}::".startswith(f"{within.partition('::')[2]}::".removeprefix("::"))
+
     @property
     def is_recursive(self) -> bool:
         return not re.search(r":decrease\s+\(\s*\)\s+:decrease_when", self.text)

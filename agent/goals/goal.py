@@ -46,7 +46,12 @@ class Setting:
         """Everything that the function's contract and body come to, through the crate's definitions."""
         program = self.definitions.program
         entry = program.entry(self.target)
-        return program.reach([entry.path] if entry else [], lambda other: other.path in program.targets)
+        module = entry.module if entry else ""
+
+        def is_open(other: Entry) -> bool:
+            return other.path in program.targets and (other.mode != "spec" or other.is_open_in(module))
+
+        return program.reach([entry.path] if entry else [], is_open)
 
     @cached_property
     def reachable(self) -> frozenset[str]:

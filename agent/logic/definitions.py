@@ -17,7 +17,7 @@ from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tokens import ParseError
-from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, clauses
 from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
 _LARGEST = 3000
@@ -45,6 +45,10 @@ class Definitions:
         """The parameters of a function."""
         if target not in self._envs:
             parameters = self.program.parameters(target)
+            for binder in target.function.signature.parameters:  # `Tracked(x)` names what is inside
+                name = next(iter(bound_names(binder)), "")
+                if binder[0].text.startswith(("Tracked(", "Ghost(")) and name in parameters and parameters[name].args:
+                    parameters[name] = parameters[name].args[0]
             olds = {old(name).text: ty for name, ty in parameters.items() if ty.name == "&mut"}
             self._envs[target] = Env(self.program, parameters | olds, "::".join(target.function.scope.module))
         return self._envs[target]
@@ -108,7 +112,7 @@ class Definitions:
             return self._machine_invariant(node[0], env)
         if callee is None or callee.function.mode != "spec" or not callee.function.body:
             return None
-        if (entry := self.program.entry(callee)) and entry.is_external:
+        if (entry := self.program.entry(callee)) and (entry.is_external or not entry.is_open_in(env.module)):
             return None
         types = self.type_arguments(callee, [env.type_of(argument) for argument in arguments(node)])
         body = unblock(self.at_call(retyped(self.localised(callee.function.body, callee, env), types), callee, node))

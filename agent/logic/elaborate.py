@@ -126,6 +126,8 @@ def _is_global(name: str, env: Env) -> bool:
 def _typed(node: Node, env: Env) -> Node:
     if node.kind in _NOT_SPEC or node == EMPTY or (node.kids and _is_untyped(node[0]) and node.kind != "call"):
         raise _IllFormed  # the last two because rustc could not infer their type
+    if node.kind == "name" and node.text.startswith("_::"):
+        raise _IllFormed  # on a type that is not known
     if node.kind == "call" and node[0].text in env.variables and env.type_of(node[0]).is_integer:
         raise _IllFormed  # a variable hides the function
     if node.kind == "chain":

@@ -39,10 +39,11 @@ def relocated(text: Node, callee: Target, entry: vir.Entry, program: Program, mo
         return options[0].rpartition("::")[2] if options[0].rpartition("::")[0] == module else f"crate::{options[0]}"
 
     def visit(node: Node) -> Node:
-        target = free.get(node.text.rpartition("::")[2]) if node.kind == "name" else None
+        written, bracket, types = node.text.partition("::<")
+        target = free.get(written.rpartition("::")[2]) if node.kind == "name" and "::" not in types else None
         if target and (node.text.isupper() or "::" in node.text or node.text not in callee.function.parameter_names):
             here = "::".join(target.function.scope.module) == module
-            return var(target.function.name if here else f"crate::{target.name}")
+            return var((target.function.name if here else f"crate::{target.name}") + bracket + types)
         if node.kind == "name" and node.text.isupper() and "impl&" not in (path := constants.get(node.text, "impl&")):
             return node if path.rpartition("::")[0] == module else var(f"crate::{path}")
         if node.kind in ("name", "type", "struct", "pattern"):

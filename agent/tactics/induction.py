@@ -87,8 +87,18 @@ def _by_definitions(goal: Goal, parameters: list[str]) -> Iterator[Descent]:
         for conditions, call in _calls(body, head(term), ()):
             pairs = [(old, new) for old, new in zip(arguments(term), arguments(call), strict=False) if old != new]
             changes = {old.text: new for old, new in pairs if old.kind == "name" and old.text in parameters}
+            for whole, part in pairs:
+                yield from _of_concatenation(whole, part, parameters)
             if changes and names(measure) <= {*parameters} and names(measure) & changes.keys():
                 yield both(conditions), changes, normalize(measure, goal.env)
+
+
+def _of_concatenation(whole: Node, part: Node, parameters: list[str]) -> Iterator[Descent]:
+    """To shorten `a + b` at one end is to shorten the operand at that end."""
+    if (whole.is_("binary", "+") or whole.is_("method", "add")) and part.is_("method", "drop_last", "drop_first"):
+        operand = whole[part.text == "drop_last"]
+        if operand.kind == "name" and operand.text in parameters:
+            yield op(length(operand), ">", number(0)), {operand.text: method(operand, part.text)}, length(operand)
 
 
 def _calls(node: Node, name: str, conditions: tuple[Node, ...]) -> Iterator[tuple[tuple[Node, ...], Node]]:
@@ -162,9 +172,11 @@ def _rebuilt(goal: Goal, condition: Node, whole: Node, part: Node) -> Iterator[M
         claims.append(op(whole, "=~=", method(part, "push", at(whole, plus(length(whole), -1)))))
     if part.is_("method", "remove"):
         claims.append(op(whole, "=~=", method(part, "insert", part[1])))
-    for term in goal.claim_terms if part.is_("method", "drop_last", "remove") else ():
+    for term in goal.claim_terms if part.is_("method", "drop_last", "drop_first", "remove") else ():
         if term != whole and whole in term.kids and goal.env.type_of(term) == goal.env.type_of(whole):
             smaller = term.replace({whole: part})
             claims.append(op(method(term, part.text, *part.kids[1:]), "=~=", smaller))
+            if term.is_("binary", "+") and part.text != "remove" and condition != TRUE:  # and where the descent ends
+                yield Move(assertion(op(negate(condition), "==>", op(term, "=~=", term[term[0] == whole]))), 0.62)
     for claim in claims[:5]:
         yield Move(assertion(claim if condition == TRUE else op(condition, "==>", claim)), 0.62)

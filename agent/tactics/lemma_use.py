@@ -94,7 +94,7 @@ class Use:
         bounded = (*setting.generics, SELF) if declared & setting.definitions.traits else ()
         return {*self.goal.env.program.receivers(target.function.name), *bounded, "?"}
 
-    def _typed(self, bindings: Bindings) -> bool:
+    def accepts(self, bindings: Bindings) -> bool:
         pairs = [
             (ty, self.goal.env.type_of(bindings[n]))
             for n, ty in zip(self.names, self.prototype.parameters, strict=False)
@@ -123,7 +123,7 @@ class Use:
             wanted = [claim for claim in self.goal.wanted[:4] if claim.is_("binary", *EQUALS)]
             terms = [pattern.with_kids(*claim.kids[::way]) for claim in wanted for way in (1, -1)]
         for term in terms:
-            if (found := match(pattern, term, self.names, bindings)) is not None and self._typed(found):
+            if (found := match(pattern, term, self.names, bindings)) is not None and self.accepts(found):
                 yield found, not head(pattern) or term in self.goal.claim_terms
 
     def matches(self) -> list[tuple[Bindings, float]]:
@@ -147,7 +147,7 @@ class Use:
         options = []
         for name, ty in zip(self.names, self.prototype.parameters, strict=False):
             if name not in bindings:
-                terms = [t for t in self.goal.of_type(Ty(SELF), (SELF,)) if self._typed({**bindings, name: t})][:8]
+                terms = [t for t in self.goal.of_type(Ty(SELF), (SELF,)) if self.accepts({**bindings, name: t})][:8]
                 terms.sort(key=lambda term: (term != var(name), term in bindings.values()))
                 options.append(
                     [
@@ -162,7 +162,7 @@ class Use:
                 )
         for chosen in sorted(itertools.islice(itertools.product(*options), 300), key=lambda c: sum(o[0] for o in c)):
             whole = {**bindings, **{name: term for _, name, term in chosen}}
-            if len({term for _, _, term in chosen}) == len(chosen) and self._typed(whole):
+            if len({term for _, _, term in chosen}) == len(chosen) and self.accepts(whole):
                 yield whole
 
     def type_arguments(self, bindings: Bindings) -> list[dict[str, Ty]]:
@@ -171,6 +171,8 @@ class Use:
         loose = [name for name in self.premise.lemma.generics if types.get(name, OPAQUE) == OPAQUE]
         if self.premise.lemma.is_method and "self" in bindings:
             types["Self"] = self.goal.env.type_of(bindings["self"])
+        elif self.premise.target and self.premise.lemma.owner + self.premise.target.function.scope.owner:
+            types["Self"] = Ty(self.premise.name.rpartition("::")[0])
         mentioned = " ".join(
             str(ty) for name, ty in zip(self.names, self.prototype.parameters, strict=False) if name in bindings
         )
@@ -255,7 +257,7 @@ class Use:
 
     def generalised(self, bindings: Bindings, prior: float) -> Iterator[Move]:
         """The lemma for all values of the parameters not given, for Z3 to instantiate."""
-        if not self._typed(bindings):
+        if not self.accepts(bindings):
             return
         free = [
             (name, ty.peeled)

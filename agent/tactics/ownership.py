@@ -52,10 +52,9 @@ def _held(goal: Goal) -> Iterator[Held]:
         if name not in patterns:
             continue
         value, is_mutable = var(name), f"mut {name}" in patterns[name]
-        if ty.name == "Tracked" and f"Tracked({name})" not in patterns[name].replace("mut ", ""):
+        if ty.name == "Tracked":
             yield ty.args[0].peeled, {"&": method(value, "borrow")}
             continue
-        ty = ty.args[0] if ty.name == "Tracked" else ty
         place = Node("unary", "*", (value,)) if ty.name in ("&", "&mut") else value
         lent = {"&": value if ty.name == "&" else Node("unary", "&", (place,))}
         if ty.name == "&mut" or is_mutable:
@@ -80,6 +79,9 @@ def _calls(use: Use, held: list[Held]) -> Iterator[Node]:
             value if passing else (made := elaborate_call("f", [value], [wanted], goal.env)) and made[1]
             for value, passing, wanted in zip(chosen, lemma.tracked, prototype.parameters, strict=False)
         ]
+        pairs = zip(use.names, chosen, strict=True)
+        if not use.accepts({name: _owner(value) for name, value in pairs if not value.is_("method", "borrow")}):
+            continue
         owners = [_owner(value) for value, passing in zip(chosen, lemma.tracked, strict=True) if passing]
         if len(given := [argument for argument in arguments if argument]) == len(chosen) and len({*owners}) == len(
             owners

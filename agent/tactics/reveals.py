@@ -26,7 +26,7 @@ def reveals(goal: Goal) -> Iterator[Move]:
         if name := _name(goal, entry):
             if entry.is_opaque:
                 yield Move(reveal(name), 0.9)
-            for fuel in fuels if entry.is_recursive else ():
+            for fuel in fuels if _recurs(goal, entry) else ():
                 yield Move(reveal(name, fuel), 0.65 if fuel == 2 else 0.5)
     yield from _strings(goal)
 
@@ -45,9 +45,18 @@ def _strings(goal: Goal) -> Iterator[Move]:
             yield Move(assertion(op(at(view(first), number(place)), "!=", at(view(second), number(place)))), 0.7)
 
 
+def _recurs(goal: Goal, entry: vir.Entry) -> bool:
+    """Verus refuses fuel for a function that has a measure and does not come back to itself."""
+    if not entry.is_recursive:
+        return False
+    reached = goal.env.program.reach(entry.callees, lambda other: other.mode == "spec" and other.is_recursive)
+    return entry in reached
+
+
 def _name(goal: Goal, entry: vir.Entry) -> str | None:
     if target := goal.env.program.targets.get(entry.path):
         usable = target.function.scope.container in ("mod", "impl") and not target.function.scope.in_macro
+        usable &= entry.is_open_in(goal.env.module)
         return path_from(goal.setting.target, target) if usable else None
     if not entry.is_public:
         return None
