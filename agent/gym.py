@@ -140,7 +140,7 @@ class Gym:
     async def check(self, episode: Episode) -> None:
         with episode.clock.running():
             try:
-                if episode.root.stale and not episode.shrinker:
+                if episode.graphs and episode.root.stale and not episode.shrinker:
                     await episode.check()
             except Unsupported:
                 episode.checker = self.plain

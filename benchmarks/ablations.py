@@ -58,7 +58,7 @@ async def solved(tasks: Sequence[Path], settings: Settings, jobs: int) -> set[Pa
 @click.option("--sample", default=60)
 @click.option("--seed", default=0)
 @click.option("--max-runs", default=3)
-@click.option("--max-units", default=3_000_000)
+@click.option("--max-units", default=2_000_000)
 @click.option("--jobs", default=2)
 @click.option("--only", type=click.Choice(list(CHANGES)), multiple=True)
 def main(folder: Path, sample: int, seed: int, max_runs: int, max_units: int, jobs: int, only: Sequence[str]) -> None:

@@ -92,6 +92,13 @@ def test_a_failed_search_leaves_its_closed_goals_with_only_the_facts_that_they_u
 
 
 @pytest.mark.verus
+def test_a_lemma_that_assumes_a_case_is_no_schema(tmp_path):
+    path = write(tmp_path, {"first.rs": in_verus(FIRST.replace("{\n}", "{\n    if days == 9 { admit(); }\n}"))})
+    assert "proved: fee_is_charged" in cli("prove", path).stdout
+    assert Library.of_project(path).schemas() == []
+
+
+@pytest.mark.verus
 def test_a_corrupt_library_stops_no_proof_and_is_left_alone(tmp_path):
     path = write(tmp_path, {"first.rs": in_verus(FIRST), "broken": b"not a database, but somebody's file" * 9})
     finished = cli("prove", path, "--library", tmp_path / "broken")
@@ -109,13 +116,14 @@ def test_only_our_own_files_of_a_known_format_are_touched(tmp_path):
     library.add([schema, schema])
     assert library.schemas() == [schema]
     for name, statement, message in [
+        ("ours", "UPDATE schemas SET schema = replace(schema, 'ensures', '(')", "cannot use"),
         ("ours", "PRAGMA user_version = 2", "from a later verus-agent"),
         ("theirs", "CREATE TABLE schemas (name)", "not a schema library"),
     ]:
-        with closing(sqlite3.connect(tmp_path / name)) as database:
+        with closing(sqlite3.connect(tmp_path / name)) as database, database:
             database.execute(statement)
         with pytest.raises(ToolError, match=message):
-            Library(tmp_path / name).clear()
+            Library(tmp_path / name).schemas()
 
 
 def test_a_project_is_its_checkout_or_else_its_workspace(tmp_path):

@@ -43,6 +43,21 @@ async def test_programs_are_proved_within_their_budgets(tmp_path, name):
     assert verifies(write(tmp_path, {"proved.rs": report.accepted.texts[runner.crate.root]}))
 
 
+async def test_the_goals_left_are_found_through_generic_definitions(tmp_path):
+    text = """
+        trait Shape { spec fn is_sound(&self) -> bool; }
+        struct Pair<A, B>(A, B);
+        spec fn all<A: Shape>(a: A) -> bool { a.is_sound() }
+        impl<A: Shape, B: Shape> Shape for Pair<A, B> {
+            spec fn is_sound(&self) -> bool { self.0.is_sound() && self.1.is_sound() }
+        }
+        proof fn hopeless<A: Shape>(pair: Pair<A, Pair<A, A>>) ensures all(pair) {}
+    """
+    runner = Runner(VERUS, load(write(tmp_path, {"shapes.rs": in_verus(text)})), Jobs(1))
+    [function] = (await prove_crate(runner, Settings(max_runs=1))).functions
+    assert "pair.0.is_sound()" in [goal.claim for goal in function.remainder.goals]
+
+
 async def test_both_checkers_write_the_same_proof(tmp_path):
     crate = load(write(tmp_path, {"fill.rs": in_verus(FILL)}))
     reports = [

@@ -10,7 +10,7 @@ from pathlib import Path
 from verus_agent.agent.episode import Episode
 from verus_agent.agent.premises.lemma import lemma_of
 from verus_agent.agent.schemas.generalise import Conjecture
-from verus_agent.agent.schemas.schema import Schema, meaning, state, words
+from verus_agent.agent.schemas.schema import Schema, meaning, parse_function, state, words
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.render import render, without_repeats
@@ -18,7 +18,6 @@ from verus_agent.verus_adapter.runner import Outcome
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.survey import Survey
 from verus_agent.verus_adapter.syntax.items import Function
-from verus_agent.verus_adapter.syntax.source import Source
 from verus_agent.verus_adapter.syntax.tree import Node
 
 _FOR_EACH, _IN_ALL, _RUNS = 3, 16, 3
@@ -32,7 +31,11 @@ def whole_lemmas(surveyed: Survey, episodes: Collection[Episode], texts: Mapping
     for episode in episodes:
         old, source = episode.target.function, sources[episode.target.source.path]
         lemma = lemma_of(old, "crate")
-        if lemma and lemma.callable and not (old.scope.owner or lemma.broadcast or old.signature.result[1]):
+        if (
+            lemma
+            and lemma.callable
+            and not (old.scope.owner or lemma.broadcast or lemma.admitted or old.signature.result[1])
+        ):
             for new in (function for function in source.functions if function.path == old.path and function.has_body):
                 text = source.indent_at(new.head) + "proof " + source.text[new.tokens[0].start : new.end].decode()
                 text = textwrap.dedent(text.replace("\r\n", "\n")).lstrip()
@@ -55,7 +58,7 @@ async def closed_goals(surveyed: Survey, episodes: Collection[Episode]) -> list[
     )
     best = dict(sorted(held, key=lambda variant: -len(variant[1])))
     return [
-        _schema(surveyed, episode, c.text(c.name, best[c]), [_parsed(helper.text) for helper in c.helpers])
+        _schema(surveyed, episode, c.text(c.name, best[c]), [parse_function(helper.text) for helper in c.helpers])
         for c, episode in owners.items()
         if c in best
     ]
@@ -100,15 +103,11 @@ async def _holding(surveyed: Survey, variants: Sequence[Variant]) -> list[Varian
     return []
 
 
-def _parsed(text: str) -> Function:
-    return Source(Path(), f"verus! {{ {text}\n}}".encode()).functions[0]
-
-
 def _schema(surveyed: Survey, episode: Episode, text: str, helpers: Sequence[Function]) -> Schema:
     reached = (surveyed.program.targets.get(entry.path) for entry in episode.setting.reached)
     definitions = [target.function for target in reached if target and target.function.mode == "spec"]
     lemmas = [*(premise.target.function for premise in episode.setting.own_lemmas if premise.target), *helpers]
-    own = _parsed(text)
+    own = parse_function(text)
     used = [lemma for lemma in lemmas if lemma.mode == "proof" and lemma.name in words(own) - {own.name}]
     mentioned = words(own)
     while more := [found for found in definitions if found.name in mentioned and found not in used]:

@@ -13,7 +13,7 @@ from verus_agent.agent.premises.lemma import Lemma, lemma_of
 from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.source import Source
-from verus_agent.verus_adapter.syntax.tokens import Lexeme, flatten
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, flatten
 
 
 class Schema(msgspec.Struct, frozen=True, dict=True):
@@ -24,17 +24,23 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def parsed(self) -> Function:
-        return Source(Path(), f"verus! {{ {self.text}\n}}".encode()).functions[0]
+        return parse_function(self.text)
 
     @cached_property
     def lemma(self) -> Lemma:
-        found = lemma_of(self.parsed, "crate")
-        assert found, "a schema has a conclusion"
+        if (found := lemma_of(self.parsed, "crate")) is None:
+            raise ParseError("expected a lemma", 0)
         return found
 
     @cached_property
     def meaning(self) -> str:
         return meaning(self.parsed)
+
+
+def parse_function(text: str) -> Function:
+    for function in Source(Path(), f"verus! {{ {text}\n}}".encode()).functions:
+        return function
+    raise ParseError("expected a function", 0)
 
 
 def _digest(parts: Iterable[str | bytes]) -> str:

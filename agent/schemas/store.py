@@ -15,6 +15,7 @@ import platformdirs
 
 from verus_agent.agent.schemas.schema import Schema
 from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.syntax.tokens import ParseError
 
 FORMAT = 1
 _APPLICATION = 0x56414C42
@@ -44,7 +45,7 @@ class Library:
             return []
         with self._open() as database:
             rows = database.execute("SELECT schema FROM schemas ORDER BY rowid").fetchall()
-            return [msgspec.json.decode(row[0], type=Schema) for row in rows]
+            return [schema for row in rows if (schema := msgspec.json.decode(row[0], type=Schema)).lemma]
 
     def add(self, schemas: Sequence[Schema]) -> None:
         """Of two that say the same of the same definitions, the first stays."""
@@ -76,7 +77,7 @@ class Library:
                 if version > FORMAT:
                     raise ToolError(f"{self.path} has format {version}, from a later verus-agent; this reads {FORMAT}")
                 yield database
-        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+        except (sqlite3.Error, OSError, msgspec.DecodeError, ParseError) as error:
             raise ToolError(f"cannot use the schema library {self.path}: {error}") from None
 
     @staticmethod
