@@ -27,6 +27,7 @@ from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.tree import Node
 
 _PATIENCE = 2
+_DEAR_SECONDS = 3
 _LASTING = (
     "with mode",
     "is private",
@@ -53,7 +54,8 @@ class _Request:
 class Switchboard:
     """Searches that ask at about the same time share one Verus run.
 
-    With one job they go in lockstep, so that who shares a run does not depend on timing.
+    They go in lockstep with one job, so that who shares a run does not depend on timing; and on a crate whose
+    every run is dear, so that each run is full.
     """
 
     def __init__(self, survey: Survey) -> None:
@@ -69,7 +71,8 @@ class Switchboard:
 
     def expect(self, targets: Iterable[Target]) -> None:
         """Names the searches that are about to start. Each must `leave`."""
-        self._expected.update(targets if self._runner.jobs.count == 1 else ())
+        if self._runner.jobs.count == 1 or self._survey.first.front_end_seconds > _DEAR_SECONDS:
+            self._expected.update(targets)
 
     def leave(self, target: Target) -> None:
         self._expected.discard(target)

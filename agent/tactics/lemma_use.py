@@ -1,6 +1,7 @@
 """One lemma against one goal: its arguments, by matching or by type, and the statements that call it."""
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -226,6 +227,13 @@ class Use:
                 wants=implies(condition, needed) if speakable and needed != TRUE else NONE,
                 premise=self.premise.name,
             )
+
+    def guesses_a_type(self, matched: Bindings) -> bool:
+        """Whether any value at all would fill a parameter. The lemma's bounds may well refuse it."""
+        pairs = list(zip(self.names, self.prototype.parameters, strict=False))
+        settled = {word for name, ty in pairs if name in matched for word in re.findall(r"[\w%]+", str(ty))}
+        loose = {*self.prototype.generics} - settled - {SELF}
+        return any(ty.peeled.name in loose for _, ty in pairs if not any(other.args for _, other in pairs))
 
     def is_circular(self, bindings: Bindings) -> bool:
         """Whether the call needs what it gives, or the very claim that it should help with."""

@@ -36,6 +36,8 @@ def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Mo
             for bindings in itertools.islice(use.completions(partial), (6 if few else 2) * breadth):
                 if goal.depth and not (share > 0.5 or breadth > 1 or any(map(goal.is_new, bindings.values()))):
                     continue
+                if not few and use.guesses_a_type(partial):
+                    break
                 if len(bindings) > 1 and len({*bindings.values()}) == 1:
                     continue
                 if use.is_circular(bindings):
