@@ -48,6 +48,8 @@ class Shrinker:
         if support != steps:
             # A statement can help just by mentioning a term, which no unsat core shows.
             hinted = support | {step for step in steps if step.role is Role.STATEMENT}
+            # Of a loop's hints that would each do, a core holds any, and not the one that reads best.
+            support |= {step for step in steps if step.tactic == "hints"}
             for smaller in dict.fromkeys([support, hinted]):
                 if smaller != steps and await self._attempt(board, smaller):
                     return True

@@ -57,6 +57,11 @@ def test_one_function_is_written_while_another_fails(tmp_path):
         "15 |     cells\n"
         "   |     ----- at the end of the function body\n"
         "   = note: no proof found for `overfill`, which is unchanged\n"
+        "   = invariant that holds: i <= n\n"
+        "   = invariant that holds: cells.len() == i\n"
+        "   = invariant that holds: cells.len() <= i\n"
+        "   = invariant that holds: cells.len() >= i\n"
+        "   = invariant that holds: forall|k: int| 0 <= k < i ==> cells[k] == 7\n"
         "\n"
         "1 function proved (5 lines added); 1 function unproved"
     )
