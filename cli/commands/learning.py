@@ -1,0 +1,5 @@
+"""Commands that train a model."""
+
+import click
+
+COMMANDS: list[click.Command] = []

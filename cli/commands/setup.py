@@ -1,0 +1,5 @@
+"""Commands that set verus-agent up, or serve it to other tools."""
+
+import click
+
+COMMANDS: list[click.Command] = []
