@@ -16,6 +16,7 @@ from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Outcome
 from verus_agent.verus_adapter.steps import Role, with_declarations, without
+from verus_agent.verus_adapter.strip import labelled
 from verus_agent.verus_adapter.survey import Survey, blame
 from verus_agent.verus_adapter.syntax.source import Span
 
@@ -67,7 +68,6 @@ async def with_drafts(
 
 def _moved(edits: list[Edit], target: Target, old: Crate, new: Crate) -> list[Edit]:
     """A function's edits, for a text in which proofs have been added around it."""
-    path = target.source.path
-    before, after = ([f for f in crate.sources[path].functions if f.path == target.name] for crate in (old, new))
-    shift = after[before.index(target.function)].start - target.function.start
+    label = next(label for label, found in labelled(old).items() if found == target)
+    path, shift = target.source.path, labelled(new)[label].function.start - target.function.start
     return [replace(edit, span=Span(path, edit.span.start + shift, edit.span.end + shift)) for edit in edits]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from verus_agent.agent.prover import Settings, prove_crate
+import trio
+
+from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
+from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.gate import Accepted, gate
@@ -16,6 +18,7 @@ from verus_agent.verus_adapter.guard.removals import without_placeholders
 from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.placeholders import placeholders_in, removable_groups
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
+from verus_agent.verus_adapter.strip import labelled
 from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.syntax.source import Span
 
@@ -30,6 +33,7 @@ async def fill_crate(
 ) -> CrateReport:
     """`prove_crate`, and then the placeholders. Writes nothing. The report lists those that are left."""
     report = await prove_crate(runner, settings, only, emit)
+    started = trio.current_time()
     holders = filter(None, dict.fromkeys(map(runner.crate.target_at, report.placeholders)))
     wanted = [target for target in holders if settings.wants(target) and only in (None, target.source.path)]
     groups = {
@@ -43,7 +47,10 @@ async def fill_crate(
     unproved = [function.target for function in report.functions if function.status is not Status.PROVED]
     accepted = await filling.submit(proved, unproved) or report.accepted
     emit(Progress("", ""))
-    return _amended(replace(report, accepted=accepted), wanted, Spans().union(*filling.filled.values()))
+    seconds = replace(report.seconds, search=report.seconds.search + trio.current_time() - started)
+    return _amended(
+        replace(report, accepted=accepted, seconds=seconds), wanted, Spans().union(*filling.filled.values())
+    )
 
 
 def _amended(report: CrateReport, wanted: Collection[Target], filled: Spans) -> CrateReport:
@@ -67,9 +74,9 @@ class _Draft:
     def __init__(self, original: Crate, texts: Mapping[Path, bytes] = {}) -> None:
         self.original = original
         self.texts = {path: text for path, text in texts.items() if text != original.sources[path].text}
-        self.crate = replace(original, sources={**original.sources, **original.changed(self.texts)})
-        here = _by_name(self.crate)
-        self.now = {target: here[name] for name, target in _by_name(original).items()}
+        self.crate = original.with_texts(self.texts)
+        here = labelled(self.crate)
+        self.now = {target: here[name] for name, target in labelled(original).items()}
 
     def edited(self, texts: Mapping[Path, bytes]) -> _Draft:
         return _Draft(self.original, {**self.texts, **texts})
@@ -92,16 +99,6 @@ class _Draft:
             pairs = zip(remaining, placeholders_in(self.now[target]), strict=True)
             spans += [here.span for span, here in pairs if span in chosen]
         return self.edited(without_placeholders(self.crate, spans))
-
-
-def _by_name(crate: Crate) -> dict[tuple[Path, str, int], Target]:
-    """Numbered, since `cfg` and trait implementations allow namesakes."""
-    seen, found = Counter[tuple[Path, str]](), {}
-    for target in crate.targets:
-        name = target.source.path, target.name
-        seen[name] += 1
-        found[*name, seen[name]] = target
-    return found
 
 
 @dataclass
@@ -130,11 +127,13 @@ class _Filling:
             await self._attempt(self.draft, {t: parts[index] for t, parts in groups.items() if index < len(parts)})
 
     async def _attempt(self, start: _Draft, going: Mapping[Target, Spans]) -> None:
-        settings = replace(self.settings, functions=[target.name for target in going])
+        settings = replace(self.settings, functions=[target.name for target in going], keep_partial=False)
         try:
             opened = start.without(going, self.filled)
             report = await prove_crate(self.runner.on(opened.crate), settings, self.only, self.emit)
         except (CompileError, Violation):  # a placeholder may be the only use of an import, under `deny(warnings)`
+            return
+        if report.out_of_time:
             return
         failing = {function.target for function in report.functions if function.status is not Status.PROVED}
         won = {target for target in going if opened.now[target] not in failing}

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from verus_agent.agent.remainder import Remainder
+from verus_agent.agent.trace import Trace
 from verus_agent.verus_adapter.crate import Crate, Target
-from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
 from verus_agent.verus_adapter.gate import Accepted
 from verus_agent.verus_adapter.syntax.source import Span
 
@@ -37,6 +38,22 @@ class FunctionReport:
     remainder: Remainder = field(default_factory=Remainder)
     drafted: bool = False  # the accepted text holds its draft
 
+    @property
+    def errors(self) -> Sequence[Diagnostic]:
+        """The survey excuses a loop without a measure, so that may be a failure with no error from Verus."""
+        if self.left or self.status in (Status.PROVED, Status.PLACEHOLDER):
+            return self.left
+        return [Diagnostic("error", "loop must have a decreases clause", "", (Label(self.target.span, "", True),))]
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """Wall time. When filling, the searches for placeholders and their gates count as `search`."""
+
+    survey: float = 0.0
+    search: float = 0.0
+    gate: float = 0.0
+
 
 @dataclass(frozen=True)
 class CrateReport:
@@ -47,9 +64,15 @@ class CrateReport:
     placeholders: Sequence[Span] = ()  # each `admit()` and `assume(false)`, which Verus counts as proofs
     filled: Sequence[Span] = ()  # those that the accepted text replaces, which `placeholders` then leaves out
     warnings: Sequence[str] = ()
+    seconds: Seconds = Seconds()
+    trace: Trace | None = None  # if `Settings.keep_trace`, and something was searched
+    compiles: bool = True  # if not, `elsewhere` says why
+    out_of_time: bool = False  # the deadline came before Verus had a verdict
 
     @property
     def verifies(self) -> bool:
         """Whether Verus has verified the exact text, with any accepted proofs in it."""
+        if self.out_of_time or not self.compiles:
+            return False
         passed = all(function.status is Status.PLACEHOLDER for function in self.functions)
         return self.accepted.exact if self.accepted else passed and not self.elsewhere

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from verus_agent.agent.deadline import Deadline
 from verus_agent.agent.guidance import BySize, Prior, Value
 from verus_agent.agent.gym import is_named
 from verus_agent.agent.schemas.store import Library
@@ -15,6 +16,12 @@ from verus_agent.verus_adapter.crate import Target
 
 _DEFAULT_SECONDS = 30.0
 _FRONT_END_PASSES = 10
+
+
+def identity(target: Target) -> tuple[Path, str, int]:
+    """The same in every version of the file that differs by proofs. `cfg` and traits allow namesakes."""
+    namesakes = [function for function in target.source.functions if function.path == target.name]
+    return target.source.path, target.name, namesakes.index(target.function)
 
 
 @dataclass(frozen=True)
@@ -32,9 +39,14 @@ class Settings:
     keep_partial: bool = False
     value: Value = field(default_factory=BySize)
     prior: Prior | None = None  # by default the tactics' own, varied by the seed
+    within: Callable[[Target], bool] | None = None  # narrows `functions`
+    first: Callable[[Target], bool] | None = None  # these are searched before the others start
+    deadline: Deadline = field(default_factory=Deadline)
+    keep_trace: bool = False  # in the report
 
     def wants(self, target: Target) -> bool:
-        return not self.functions or any(is_named(target, name) for name in self.functions)
+        named = not self.functions or any(is_named(target, name) for name in self.functions)
+        return named and (self.within is None or self.within(target))
 
     def budget(self, front_end_seconds: float) -> Budget:
         """A budget of work has no time limit, unless one is given too."""

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import trio
+
+from verus_agent.agent.deadline import Deadline
 from verus_agent.agent.episode import Episode, Proof
 from verus_agent.agent.search import Search
 from verus_agent.verus_adapter.budget import Budget
@@ -45,8 +48,10 @@ class _Entry:
             self.searches += 1
 
 
-async def submit(search: Search, episodes: Iterable[Episode]) -> tuple[Accepted | None, dict[Target, Proof]]:
-    """What the gate accepted, and the proofs in it."""
+async def submit(
+    search: Search, episodes: Iterable[Episode], deadline: Deadline
+) -> tuple[Accepted | None, dict[Target, Proof]]:
+    """What the gate accepted, and the proofs in it. A proof in hand is judged even after the deadline."""
     surveyed = search.gym.survey
     entries = {episode.target: _Entry(episode.proofs, episode.left) for episode in episodes}
     while entries := {target: entry for target, entry in entries.items() if entry.options}:
@@ -64,7 +69,9 @@ async def submit(search: Search, episodes: Iterable[Episode]) -> tuple[Accepted 
                 due = {target: entry for target, entry in entries.items() if not (entry.shrunk or entry.reshrunk)}
                 if not due:
                     proofs = {target: entry.options[0] for target, entry in entries.items()}
-                    return await _quietened(surveyed, patch, verdict, unproved, timeout), proofs
+                    with trio.move_on_at(deadline.end):
+                        verdict = await _quietened(surveyed, patch, verdict, unproved, timeout)
+                    return verdict, proofs
                 for target, entry in due.items():
                     entry.options.insert(0, await search.reshrink(target, entry.options[0]))
                     entry.reshrunk = True

@@ -49,13 +49,18 @@ def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in _visible(text))
 
 
-def _in_crate(label: Label, sources: Mapping[Path, Source]) -> Span | None:
-    return next((span for span in (label.span, *label.call_sites) if span.path in sources), None)
+def in_crate(found: Diagnostic, sources: Mapping[Path, Source]) -> list[tuple[Span, Label]]:
+    """The labels that can be shown in the user's own files, the primary one first."""
+    labels = [
+        (span, label)
+        for label in found.labels
+        if (span := next((span for span in (label.span, *label.call_sites) if span.path in sources), None))
+    ]
+    return sorted(labels, key=lambda pair: not pair[1].primary)
 
 
 def diagnostic(found: Diagnostic, sources: Mapping[Path, Source]) -> str:
-    labels = [(span, label) for label in found.labels if (span := _in_crate(label, sources))]
-    labels.sort(key=lambda pair: not pair[1].primary)
+    labels = in_crate(found, sources)
     numbers = [sources[span.path].position(span.start)[0] for span, _ in labels]
     margin = " " * len(str(max(numbers, default=0)))
 

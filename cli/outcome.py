@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from verus_agent.agent.report import CrateReport, FunctionReport, Status
-from verus_agent.cli.messages import diagnostic, header, place, plural
+from verus_agent.cli.messages import diagnostic, header, place, plural, shown
 from verus_agent.cli.patches import lines_added
-from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
+from verus_agent.verus_adapter.diagnostics import Diagnostic
 
 _MOST_GOALS, _MOST_FACTS = 3, 5
 
@@ -19,6 +19,8 @@ def describe(report: CrateReport) -> list[str]:
     texts += [
         header("warning", f"a placeholder stands for a proof at {place(span, sources)}") for span in report.placeholders
     ]
+    if report.out_of_time:
+        texts.append(header("warning", f"the deadline passed before Verus had checked {shown(report.crate.root)}"))
     failures = []
     for function in report.functions:
         name, where = function.target.name, f"  {place(function.target.span, sources)}"
@@ -33,8 +35,7 @@ def describe(report: CrateReport) -> list[str]:
 
 
 def _failures(function: FunctionReport) -> list[Diagnostic]:
-    unmeasured = Diagnostic("error", "loop must have a decreases clause", "", (Label(function.target.span, "", True),))
-    *first, last = function.left or [unmeasured]
+    *first, last = function.errors
     return [*first, replace(last, notes=(*last.notes, *_notes(function)))]
 
 
@@ -49,7 +50,7 @@ def _notes(function: FunctionReport) -> Iterator[str]:
     if len(remainder.goals) > _MOST_GOALS:
         yield f"note: the best draft has {plural(len(remainder.goals), 'goal')} left in all"
     if function.status is Status.TIMED_OUT:
-        yield "help: a larger --timeout, --max-runs or --max-units gives the search longer"
+        yield "help: a larger --timeout, --deadline, --max-runs or --max-units gives the search longer"
     if remainder.goals and not function.drafted:
         yield "help: --keep-partial writes the best draft, with these goals as asserts"
 

@@ -25,6 +25,9 @@ def live_progress() -> Iterator[Callable[[Progress], None]]:
     spinner, rows = Spinner("dots"), dict[str, str]()
 
     def update(event: Progress) -> None:
+        if not (event.function or event.doing):  # a crate is done, and its results come next
+            rows.clear()
+            return live.stop()
         if not event.function:
             spinner.update(text=Text(event.doing))
         elif event.doing:
@@ -33,6 +36,9 @@ def live_progress() -> Iterator[Callable[[Progress], None]]:
             rows.pop(event.function, None)
         shown = (Text(f"  {name}: {doing}", style="dim") for name, doing in list(rows.items())[:_MOST_ROWS])
         live.update(Group(spinner, *shown))
+        return live.start(refresh=True)
 
-    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+    live = Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    with contextlib.ExitStack() as stack:
+        stack.callback(live.stop)
         yield update

@@ -2,8 +2,8 @@ import pytest
 from support import PROGRAMS, VERUS, in_verus, load, verifies, write
 
 from verus_agent.agent.fill import fill_crate
-from verus_agent.agent.prover import Settings
 from verus_agent.agent.report import Status
+from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter import writeback
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.guard.removals import without_placeholders

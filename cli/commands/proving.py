@@ -14,6 +14,12 @@ from verus_agent.cli.commands.shared import PATH, WithVerusFlags, library_option
 @click.option("--check", is_flag=True, help="Say what could be proved, and write nothing.")
 @click.option("--fill", is_flag=True, help="Also replace each admit() and assume(false) with a proof.")
 @click.option("--keep-partial", is_flag=True, help="Write each failed search's best draft, with failing asserts.")
+@click.option(
+    "--deadline",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="For the whole run. The proofs found by then are kept.",
+)
 @library_option
 @click.option("--no-library", is_flag=True, help="Neither use nor store schemas.")
 @search_options
