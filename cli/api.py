@@ -146,6 +146,10 @@ def _function_at(located: Located, file: Path, line: int) -> Target | None:
     return None
 
 
+async def _run(request: Request) -> Result:
+    return await Call(request).run()
+
+
 def _entry_points(
     request: Callable[P, Request],
 ) -> tuple[Callable[P, Result], Callable[P, Coroutine[Any, Any, Result]]]:
@@ -156,11 +160,11 @@ def _entry_points(
 
         Raises `ToolError` for a fault of the tools or of the request. Code that does not compile is a result.
         """
-        return trio.run(lambda: prove_async(*arguments, **options))
+        return trio.run(_run, request(*arguments, **options))
 
     async def prove_async(*arguments: P.args, **options: P.kwargs) -> Result:
         """`prove`, under trio. Cancelling it stops its processes and removes its temporary folders."""
-        return await Call(request(*arguments, **options)).run()
+        return await _run(request(*arguments, **options))
 
     return prove, prove_async
 
