@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 import traceback
@@ -12,6 +13,7 @@ import trio
 
 from verus_agent.cli.messages import header, say
 from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.temporary import sweep
 
 VERIFIED, OBLIGATIONS_REMAIN, ERROR = 0, 1, 2
 
@@ -22,7 +24,8 @@ def finish(command: Callable[..., Awaitable[int]], arguments: Mapping[str, objec
 
     async def watch(scope: trio.CancelScope, task_status: trio.TaskStatus[None]) -> None:
         nonlocal status
-        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        hangup = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN)  # as under `nohup`
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
             task_status.started()
             async for number in signals:
                 status = 128 + number
@@ -38,14 +41,27 @@ def finish(command: Callable[..., Awaitable[int]], arguments: Mapping[str, objec
             nursery.cancel_scope.cancel()
 
     sys.setrecursionlimit(20_000)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # before and after the command, there is nothing to tidy
+    sweep()
     try:
         trio.run(supervise)
-    except* ToolError as errors:
+        sys.stdout.flush()
+    except* (ToolError, OSError) as errors:
+        status = ERROR
         for message in dict.fromkeys(map(str, _leaves(errors))):
             say(header("error", message), err=True)
+        _abandon_output()
     except* Exception:  # Python's own status would be 1, which means that obligations remain
         traceback.print_exc()
     sys.exit(status)
+
+
+def _abandon_output() -> None:
+    """If stdout is full or closed, Python would fail on it again at exit, and change the status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

@@ -107,6 +107,11 @@ class Crate:
         return replace(self, sources={**self.sources, **self.changed(texts)})
 
     @property
+    def texts(self) -> dict[Path, bytes]:
+        """Of every file, as it was read."""
+        return {**self.included, **{path: source.text for path, source in self.sources.items()}}
+
+    @property
     def folder(self) -> Path:
         """The deepest one that holds every file."""
         return Path(os.path.commonpath([path.parent for path in (*self.sources, *self.included)]))

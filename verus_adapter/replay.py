@@ -176,13 +176,15 @@ class Replay:
         names = " ".join(map(switch_name, sorted(on)))
         if not query.incremental:  # assumptions would take Z3 off its tactic for bit vectors
             async with open_solver(self._z3) as solver:
-                said = await solver.ask(f"{query.text}{settings}(assert (and true {names})){limits}(check-sat){after}")
+                commands = f"{query.text}{settings}(assert (and true {names})){limits}(check-sat){after}"
+                said = await solver.ask(commands, milliseconds / 1000)
             verdict, units = _verdict(said, effort)
             return _Answer(verdict == "unsat", on, tuple(batch) * (verdict == "sat"), units)
         # The scope keeps Z3 from carrying what it learns into later checks, which Verus could not do.
         solver = await self._solver_with(query)
         verdict, units = _verdict(
-            await solver.ask(f"(push){settings}{limits}(check-sat-assuming ({names})){after}"), effort
+            await solver.ask(f"(push){settings}{limits}(check-sat-assuming ({names})){after}", milliseconds / 1000),
+            effort,
         )
         if verdict == "unsat":
             core = await solver.ask("(get-unsat-core)(pop)")

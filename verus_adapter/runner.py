@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -31,6 +34,9 @@ _UNLOGGABLE = "invalid atom"
 # Loading vstd faults in memory a page at a time. Huge pages take a quarter off a small run.
 _TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"}
 _HASTY = ("--no-erasure-check", "--no-lifetime", "--no-auto-recommends-check", "--cap-lints=allow")
+_LIMIT = "VERUS_AGENT_RUN_TIMEOUT"
+_LEAST_SECONDS, _BYTES_PER_SECOND = 600, 1000
+_DISK_FULL = (f"(os error {errno.ENOSPC})", f"(os error {errno.EDQUOT})", "kind: StorageFull", "kind: QuotaExceeded")
 
 
 class Outcome(Enum):
@@ -134,28 +140,29 @@ class Runner:
         flags = [*_HASTY, *(only := _only(modules)), "--multiple-errors", "20", "--num-threads", "1"]
         flags += [f"--verify-function={functions}"] if functions and len(only) == 1 else []
         with scratch_copy(self.crate, patch.texts) as scratch:
-            return _read(await self._execute(scratch, flags), scratch, filtered=True)
+            return await self._execute(scratch, flags, filtered=True)
 
     async def lower(self, patch: Patch, modules: Iterable[str]) -> Lowering:
         """The caller holds the job."""
         flags = [*_HASTY, *_only(modules), "--log", "smt", "--num-threads", str(self.jobs.count)]
         with scratch_copy(self.crate, patch.texts) as scratch:
             idle = {"VERUS_Z3_PATH": str(shims.install("idle_solver", scratch.folder))}
-            run = _read(await self._execute(scratch, flags, idle), scratch, filtered=True)
-            logs = sorted((scratch.folder / "logs").glob("*.smt2"))
+            run = await self._execute(scratch, flags, idle, filtered=True)
+            if run.outcome is Outcome.TIMED_OUT:  # with no solver at work, no candidate is to blame
+                require_verdict(run)
+            # The log of a run that crashed may stop anywhere.
+            logs = sorted((scratch.folder / "logs").glob("*.smt2")) if run.outcome is not Outcome.CRASHED else []
             queries = [query for log in logs for query in parse_log(log.read_text(errors="replace"), scratch.span)]
         return Lowering(run.outcome is Outcome.VERIFIED, run.diagnostics, queries)
 
     async def _run(self, patch: Patch, texts: Mapping[Path, bytes], flags: Sequence[str], timeout: float) -> Run:
         async with self.jobs.one():
-            with scratch_copy(self.crate, texts) as scratch, trio.move_on_after(timeout):
-                started = trio.current_time()
+            with scratch_copy(self.crate, texts) as scratch:
                 flags = [*flags, *_only(self.focus), "--time", "--no-auto-recommends-check"]
-                run = _read(await self._execute(scratch, flags), scratch, filtered=bool(self.focus))
+                run = await self._execute(scratch, flags, filtered=bool(self.focus), timeout=timeout)
                 if run.outcome is Outcome.CRASHED and (error := await mismatch(self.verus, run.output)):
                     raise error
-                return replace(run, seconds=trio.current_time() - started, program=self._program(patch, scratch))
-        return Run(Outcome.TIMED_OUT, seconds=timeout)
+                return replace(run, program=self._program(patch, scratch))
 
     def _program(self, patch: Patch, scratch: Scratch) -> Program | None:
         def locate(entry: Entry) -> Target | None:
@@ -166,13 +173,39 @@ class Runner:
         log = path.read_text(errors="replace") if path.exists() else ""
         return Program(log, locate, self.crate.parsed) if "\n(arch_word_bits" in log[-200:] else None
 
-    async def _execute(self, scratch: Scratch, flags: Sequence[str], env: Mapping[str, str] = {}) -> Finished:
+    async def _execute(
+        self,
+        scratch: Scratch,
+        flags: Sequence[str],
+        env: Mapping[str, str] = {},
+        *,
+        filtered: bool,
+        timeout: float = math.inf,
+    ) -> Run:
         invocation = self.crate.invocation
         self.meter.verus_runs += 1
         ours = [*flags, "--output-json", "--error-format=json", f"--log-dir={scratch.folder / 'logs'}"]
         command = [str(self.verus.program), *invocation.arguments, *_unless_given(ours, invocation.arguments)]
         command += [f"--out-dir={scratch.folder}", str(scratch.root)]
-        return await execute(command, cwd=invocation.cwd, env={**_TUNING, **invocation.env, "RUSTC_ICE": "0", **env})
+        env = {**_TUNING, **invocation.env, "RUSTC_ICE": "0", "TMPDIR": str(scratch.folder), **env}
+        started, timeout = trio.current_time(), min(timeout, _longest_run(self.crate))
+        with trio.move_on_after(timeout):
+            run = _read(await execute(command, cwd=invocation.cwd, env=env), scratch, filtered=filtered)
+            said = [run.output, *(error.message for error in run.errors)]
+            if run.outcome is not Outcome.VERIFIED and any(sign in text for text in said for sign in _DISK_FULL):
+                raise ToolError(f"no space is left in {scratch.folder.parent}; free some, or set TMPDIR")
+            return replace(run, seconds=trio.current_time() - started)
+        return Run(Outcome.TIMED_OUT, seconds=timeout)
+
+
+def _longest_run(crate: Crate) -> float:
+    """After so many seconds, Verus is taken to hang."""
+    if not (given := os.environ.get(_LIMIT)):
+        return _LEAST_SECONDS + sum(len(source.text) for source in crate.sources.values()) / _BYTES_PER_SECOND
+    with contextlib.suppress(ValueError):
+        if float(given) > 0:
+            return float(given)
+    raise ToolError(f"{_LIMIT} must be a positive number of seconds, not `{given}`")
 
 
 def _only(modules: Iterable[str]) -> list[str]:
@@ -197,7 +230,9 @@ def _read(finished: Finished, scratch: Scratch, *, filtered: bool = False) -> Ru
     except msgspec.DecodeError:
         summary = _Summary(_Results())
     results = summary.verification_results
-    if "panicked at" in output or finished.status < 0 or (finished.status and not run.errors):
+    if finished.status < 0:
+        return replace(run, output=f"{output}\nit was ended by signal {-finished.status}".strip())
+    if "panicked at" in output or (finished.status and not run.errors):
         return run
     if not run.errors:
         passed = not results.encountered_error if filtered else results.success
@@ -223,7 +258,7 @@ def _blank_strings(source: Source) -> bytes:
 def require_verdict(run: Run) -> None:
     """Raises unless Verus got as far as saying something about the code."""
     if run.outcome is Outcome.TIMED_OUT:
-        raise ToolError(f"Verus did not finish in {run.seconds:.0f} s")
+        raise ToolError(f"Verus did not finish in {run.seconds:.0f} s; if it needs longer, set {_LIMIT}")
     if run.outcome is Outcome.CRASHED:
         said = "\n".join([*(error.message for error in run.errors), run.output]).strip()
         raise ToolError(f"Verus stopped without a result:\n{said[-3000:]}")

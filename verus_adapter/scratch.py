@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from verus_agent.verus_adapter.crate import Crate, absolute
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.temporary import temporary_folder
 
 
 class Scratch:
     def __init__(self, crate: Crate, folder: Path, texts: Mapping[Path, bytes]) -> None:
         self.folder, self._crate = folder, crate
-        self._texts = {**crate.included, **{path: s.text for path, s in crate.sources.items()}, **texts}
+        self._texts = {**crate.texts, **texts}
         top = Path(os.path.commonpath([path.parent for path in self._texts]))
         copies = {path: folder / "src" / path.relative_to(top) for path in self._texts}
         if not crate.root.name.isascii():  # Verus cannot log such a name
@@ -46,7 +46,7 @@ class Scratch:
 @contextlib.contextmanager
 def scratch_copy(crate: Crate, texts: Mapping[Path, bytes]) -> Iterator[Scratch]:
     try:
-        with tempfile.TemporaryDirectory(prefix="verus-agent-") as folder:
-            yield Scratch(crate, Path(folder), texts)
+        with temporary_folder() as folder:
+            yield Scratch(crate, folder, texts)
     except OSError as error:
         raise ToolError(f"cannot work in the temporary folder: {error}") from None

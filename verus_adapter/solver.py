@@ -11,10 +11,11 @@ import trio
 from verus_agent.verus_adapter.process import spawn
 
 _DONE = b"<<done>>"
+_GRACE_SECONDS = 120
 
 
 class SolverError(Exception):
-    """Z3 is missing, died, or did not understand what Verus logged."""
+    """Z3 is missing, died, hangs, or did not understand what Verus logged."""
 
 
 class Solver:
@@ -22,8 +23,16 @@ class Solver:
         assert process.stdin is not None and process.stdout is not None
         self._stdin, self._stdout = process.stdin, process.stdout
 
-    async def ask(self, commands: str) -> str:
-        """Commands that answer must come last, so that neither pipe fills while the other waits."""
+    async def ask(self, commands: str, seconds: float = 0) -> str:
+        """Commands that answer must come last, so that neither pipe fills while the other waits.
+
+        `seconds` is the time limit that the commands set, which Z3 does not always keep.
+        """
+        with trio.move_on_after(seconds + _GRACE_SECONDS):
+            return await self._exchange(commands)
+        raise SolverError("Z3 does not answer")
+
+    async def _exchange(self, commands: str) -> str:
         answer = bytearray()
         try:
             await self._stdin.send_all(commands.encode() + b'\n(echo "' + _DONE + b'")\n')

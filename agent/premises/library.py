@@ -5,10 +5,8 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 
 import msgspec
 import platformdirs
@@ -16,6 +14,7 @@ import platformdirs
 from verus_agent.agent.premises.lemma import Lemma, lemma_of
 from verus_agent.agent.premises.visibility import Visibility
 from verus_agent.verus_adapter.crate import Crate, Dependency, standalone
+from verus_agent.verus_adapter.temporary import replace_file
 from verus_agent.verus_adapter.toolchain import Verus
 
 _FORMAT = 3
@@ -49,12 +48,9 @@ def vstd_lemmas(verus: Verus) -> list[Lemma]:
         platformdirs.user_cache_path("verus-agent")
         / f"vstd-{_FORMAT}-{hashlib.sha256(os.fsencode(build)).hexdigest()[:16]}"
     )
-    with contextlib.suppress(OSError, msgspec.DecodeError):
+    with contextlib.suppress(OSError, ValueError):
         return msgspec.msgpack.decode(index.read_bytes(), type=list[Lemma])
     lemmas = public_lemmas(Crate.load(root, standalone(root, ())), "vstd")
     with contextlib.suppress(OSError):
-        index.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=index.parent, delete=False) as staged:
-            staged.write(msgspec.msgpack.encode(lemmas))
-        Path(staged.name).replace(index)
+        replace_file(index, msgspec.msgpack.encode(lemmas))
     return lemmas
