@@ -5,17 +5,17 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from verus_agent.verus_adapter.errors import ToolError
-from verus_agent.verus_adapter.syntax.items import Function, Item
+from verus_agent.verus_adapter.modules import absolute, read_crate
+from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.source import Source, Span
-from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, flatten
+from verus_agent.verus_adapter.syntax.tokens import flatten
 
-_INCLUDES = ("include", "include_str", "include_bytes")
+__all__ = ["Crate", "Dependency", "Invocation", "Target", "absolute", "is_admitted", "option", "standalone"]
 
 
 @dataclass(frozen=True)
@@ -85,20 +85,7 @@ class Crate:
 
     @classmethod
     def load(cls, root: Path, invocation: Invocation) -> Crate:
-        sources: dict[Path, Source] = {}
-        included: dict[Path, bytes] = {}
-
-        def visit(path: Path, module: tuple[str, ...], attributes: tuple[str, ...], folder: Path) -> None:
-            source = sources[path] = Source(path, _read(path), module, attributes)
-            for child, item, child_folder in _submodules(source, folder):
-                if child.is_file() and child not in sources:
-                    visit(
-                        child, (*item.scope.module, item.name), (*item.scope.attributes, *item.attributes), child_folder
-                    )
-            included.update((file, _read(file)) for file in _included(source) if file.is_file())
-
-        visit(root, (), (), root.parent)
-        return cls(root, invocation, sources, included)
+        return cls(root, invocation, *read_crate(root))
 
     def changed(self, texts: Mapping[Path, bytes]) -> dict[Path, Source]:
         return {path: replace(self.sources[path], text=text) for path, text in texts.items()}
@@ -117,6 +104,18 @@ class Crate:
         return Path(os.path.commonpath([path.parent for path in (*self.sources, *self.included)]))
 
     @property
+    def detours(self) -> set[Path]:
+        """The folders that a `#[path]` with `..` goes through. They must exist, though they may hold no source."""
+        routes = (source.route for source in self.sources.values() if source.route)
+        return {
+            absolute(end)
+            for route in routes
+            for part in route.parents
+            if part.name == ".."
+            for end in (part, part.parent)
+        }
+
+    @property
     def is_vstd(self) -> bool:
         return self.invocation.name == "vstd" or "--is-vstd" in self.invocation.arguments
 
@@ -128,7 +127,7 @@ class Crate:
     @cached_property
     def parsed(self) -> list[Source]:
         """The files whose brackets balance. What is wrong with the others is the compiler's to say."""
-        return [source for source in self.sources.values() if _items(source)]
+        return [source for source in self.sources.values() if source.readable_items]
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -136,7 +135,7 @@ class Crate:
 
     def target_at(self, span: Span) -> Target | None:
         source = self.sources.get(span.path)
-        function = source.function_at(span.start) if source and _items(source) else None
+        function = source.function_at(span.start) if source and source.readable_items else None
         return Target(source, function) if source and function else None
 
 
@@ -154,62 +153,3 @@ def option(arguments: Sequence[str], name: str) -> str | None:
         if key == name:
             return value if equals else following
     return None
-
-
-def absolute(path: Path) -> Path:
-    """Without `..`, but with links kept: rustc looks for modules beside the link, not its target."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise ToolError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _items(source: Source) -> tuple[Item, ...]:
-    try:
-        return source.items
-    except ParseError:
-        return ()
-
-
-def _relative_path(literal: Token) -> str:
-    """A scratch copy cannot redirect an absolute path, so such a file is no part of the crate."""
-    text = literal.text.lstrip("r#").rstrip("#")[1:-1] if literal.kind is Lexeme.LITERAL else ""
-    return "" if Path(text).is_absolute() else text
-
-
-def _path_attributes(item: Item) -> list[str]:
-    """More than one when `cfg_attr` chooses."""
-    tokens = list(flatten(attribute for _, attribute in item.attribute_tokens))
-    triples = zip(tokens, tokens[1:], tokens[2:], strict=False)
-    return [_relative_path(value) for key, equals, value in triples if (key.text, equals.op) == ("path", "=")]
-
-
-def _submodules(source: Source, folder: Path) -> Iterator[tuple[Path, Item, Path]]:
-    """Each file that a `mod name;` may mean, with that item and the folder of its own submodules."""
-    folders = {source.module: folder}
-    for item in _items(source):
-        if item.kind != "mod":
-            continue
-        parent, name = item.scope.module, item.name.removeprefix("r#")
-        here, module, paths = folders[parent], (*parent, item.name), _path_attributes(item)
-        base = source.path.parent if parent == source.module else here
-        if item.tokens[-1].text == "{":
-            folders[module] = base / paths[0] if paths else here / name
-            continue
-        for path in paths:
-            yield absolute(base / path), item, absolute(base / path).parent
-        if not any(attribute.startswith("path=") for attribute in item.attributes):
-            for default in (here / f"{name}.rs", here / name / "mod.rs"):
-                yield absolute(default), item, here / name
-
-
-def _included(source: Source) -> Iterator[Path]:
-    if b"include" in source.text and _items(source):
-        tokens = list(flatten(source.tokens))
-        for macro, bang, argument in zip(tokens, tokens[1:], tokens[3:], strict=False):
-            if macro.text in _INCLUDES and bang.text == "!":
-                yield absolute(source.path.parent / _relative_path(argument))

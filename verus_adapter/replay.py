@@ -12,7 +12,7 @@ from verus_agent.verus_adapter.budget import Clock, Meter
 from verus_agent.verus_adapter.checker import Effort
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.smtlog import Obligation, Query, switch_name
-from verus_agent.verus_adapter.solver import Solver, SolverError, open_solver
+from verus_agent.verus_adapter.solver import Solver, SolverError, SolverStopped, open_solver
 from verus_agent.verus_adapter.steps import Role, Step, with_declarations
 
 # Nonlinear arithmetic can run on without counting any units, so each check also has a generous time limit.
@@ -147,7 +147,12 @@ class Replay:
         if known and (known.holds or known.suspects or known.units >= effort):
             return known
         await self._clock.admit()
-        answer = self._answers[key] = await self._solve(query, switches, batch, effort)
+        try:
+            answer = await self._solve(query, switches, batch, effort)
+        except SolverStopped:  # one more Z3 costs far less than the plain checker
+            self._sessions.pop(query.context, None)
+            answer = await self._solve(query, switches, batch, effort)
+        self._answers[key] = answer
         for meter in (self._meter, self._clock.spent):
             meter.checks += 1
             meter.units += answer.units

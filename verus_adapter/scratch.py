@@ -17,7 +17,9 @@ class Scratch:
     def __init__(self, crate: Crate, folder: Path, texts: Mapping[Path, bytes]) -> None:
         self.folder, self._crate = folder, crate
         self._texts = {**crate.texts, **texts}
-        top = Path(os.path.commonpath([path.parent for path in self._texts]))
+        top = Path(os.path.commonpath([crate.folder, *(detours := crate.detours)]))
+        for detour in detours:
+            (folder / "src" / detour.relative_to(top)).mkdir(parents=True, exist_ok=True)
         copies = {path: folder / "src" / path.relative_to(top) for path in self._texts}
         if not crate.root.name.isascii():  # Verus cannot log such a name
             copies[crate.root] = copies[crate.root].with_name("verus-agent-root.rs")

@@ -18,6 +18,10 @@ class SolverError(Exception):
     """Z3 is missing, died, hangs, or did not understand what Verus logged."""
 
 
+class SolverStopped(SolverError):
+    """Perhaps it was killed, and another would do better."""
+
+
 class Solver:
     def __init__(self, process: trio.Process) -> None:
         assert process.stdin is not None and process.stdout is not None
@@ -37,11 +41,11 @@ class Solver:
         try:
             await self._stdin.send_all(commands.encode() + b'\n(echo "' + _DONE + b'")\n')
         except trio.BrokenResourceError:
-            raise SolverError("Z3 stopped") from None
+            raise SolverStopped("Z3 stopped") from None
         while not answer.endswith(_DONE + b"\n"):
             chunk = await self._stdout.receive_some()
             if not chunk:
-                raise SolverError("Z3 stopped")
+                raise SolverStopped("Z3 stopped")
             answer += chunk
         return answer[: -len(_DONE) - 1].decode(errors="replace")
 

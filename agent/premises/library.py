@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import zlib
 from collections.abc import Iterable
 from functools import cache
 
@@ -17,7 +18,7 @@ from verus_agent.verus_adapter.crate import Crate, Dependency, standalone
 from verus_agent.verus_adapter.temporary import replace_file
 from verus_agent.verus_adapter.toolchain import Verus
 
-_FORMAT = 3
+_FORMAT = 4
 
 
 def public_lemmas(crate: Crate, name: str) -> list[Lemma]:
@@ -48,9 +49,9 @@ def vstd_lemmas(verus: Verus) -> list[Lemma]:
         platformdirs.user_cache_path("verus-agent")
         / f"vstd-{_FORMAT}-{hashlib.sha256(os.fsencode(build)).hexdigest()[:16]}"
     )
-    with contextlib.suppress(OSError, ValueError):
-        return msgspec.msgpack.decode(index.read_bytes(), type=list[Lemma])
+    with contextlib.suppress(OSError, zlib.error, msgspec.DecodeError):
+        return msgspec.msgpack.decode(zlib.decompress(index.read_bytes()), type=list[Lemma])
     lemmas = public_lemmas(Crate.load(root, standalone(root, ())), "vstd")
     with contextlib.suppress(OSError):
-        replace_file(index, msgspec.msgpack.encode(lemmas))
+        replace_file(index, zlib.compress(msgspec.msgpack.encode(lemmas), 0))  # for its checksum
     return lemmas

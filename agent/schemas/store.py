@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,13 +45,13 @@ class Library:
         if not self.path.exists():
             return []
         with self._open() as database:
-            rows = database.execute("SELECT schema FROM schemas ORDER BY rowid").fetchall()
-            return [schema for row in rows if (schema := msgspec.json.decode(row[0], type=Schema)).lemma]
+            rows = database.execute("SELECT CAST(coalesce(schema, '') AS BLOB) FROM schemas ORDER BY rowid").fetchall()
+            return [_decode(row[0]) for row in rows]
 
     def add(self, schemas: Sequence[Schema]) -> None:
         """Of two that say the same of the same definitions, the first stays."""
         if schemas:
-            rows = ((_key(schema), msgspec.json.encode(schema).decode()) for schema in schemas)
+            rows = ((_key(schema), _encode(schema)) for schema in schemas)
             with self._open() as database:
                 database.executemany("INSERT OR IGNORE INTO schemas VALUES (?, ?)", rows)
 
@@ -77,7 +78,7 @@ class Library:
                 if version > FORMAT:
                     raise ToolError(f"{self.path} has format {version}, from a later verus-agent; this reads {FORMAT}")
                 yield database
-        except (sqlite3.Error, OSError, msgspec.DecodeError, ParseError) as error:
+        except (sqlite3.Error, OSError, ValueError, ParseError) as error:
             raise ToolError(f"cannot use the schema library {self.path}: {error}") from None
 
     @staticmethod
@@ -85,6 +86,26 @@ class Library:
         query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         application, version, tables = database.execute(query).fetchone()
         return application, version, tables
+
+
+class _Seal(msgspec.Struct):
+    checksum: int | None = None
+
+
+def _checksum(schema: Schema) -> int:
+    return zlib.crc32(msgspec.json.encode(schema))
+
+
+def _encode(schema: Schema) -> str:
+    return msgspec.json.encode({**msgspec.structs.asdict(schema), "checksum": _checksum(schema)}).decode()
+
+
+def _decode(row: bytes) -> Schema:
+    """Parsing is dear, and most runs use no schema. So only one that may not be as it was stored is parsed now."""
+    schema = msgspec.json.decode(row, type=Schema)
+    if msgspec.json.decode(row, type=_Seal).checksum != _checksum(schema):
+        _ = schema.lemma
+    return schema
 
 
 def _key(schema: Schema) -> str:

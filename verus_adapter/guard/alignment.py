@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.source import Source, Span
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, flatten
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node
+
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,22 @@ class _CrateWords(Collection[str]):
 
     @cached_property
     def _all(self) -> set[str]:
-        return set().union(*(_words(list(flatten(source.tokens))) for source in self.sources))
+        """A file that we cannot read may be one that `cfg` leaves out. Whatever might be a word in it counts."""
+        return set().union(
+            *(
+                _words(list(flatten(source.tokens)))
+                if source.readable_items
+                else _WORD.findall(source.text.decode(errors="replace"))
+                for source in self.sources
+            )
+        )
 
     @cached_property
     def macros(self) -> set[str]:
         defining = [source for source in self.sources if b"macro_rules" in source.text]
-        return {item.name for source in defining for item in source.items if item.kind == "macro_rules"}
+        names = {item.name for source in defining for item in source.readable_items if item.kind == "macro_rules"}
+        unread = (source.text.decode(errors="replace") for source in defining if not source.readable_items)
+        return names.union(*map(_WORD.findall, unread))
 
     def __contains__(self, word: object) -> bool:
         return word in self._all

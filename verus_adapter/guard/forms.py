@@ -162,7 +162,7 @@ def _import(item: Item, tokens: Sequence[Token], around: Surroundings) -> Refusa
         return refusal
     if item.attributes or item.modifiers not in ((), ("broadcast",)):
         return Reason.ITEM, "an import with an attribute or a visibility"
-    if item.tokens[1].text != "vstd" or any(token.text == "as" for token in tokens):
+    if [token.text for token in item.tokens[1:2]] != ["vstd"] or any(token.text == "as" for token in tokens):
         return Reason.CAPTURE, "only vstd may be imported, and under its own names"
     for token, following in itertools.pairwise(tokens[2:]):
         is_leaf = token.kind is Lexeme.WORD and following.text in (",", ";", "}")

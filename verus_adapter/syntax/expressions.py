@@ -92,7 +92,7 @@ class Parser(Cursor):
             if self.sees("("):
                 node = self.node(mark, "call", "", node, *self._list("("))
             elif self.sees("["):
-                node = self.node(mark, "index", "", node, *self._list("["))
+                node = self.node(mark, "index", "", node, self._single("[", "one index"))
             elif self.eat("@"):
                 node = self.node(mark, "view", "", node)
             elif self.eat("?"):
@@ -116,6 +116,13 @@ class Parser(Cursor):
     def _list(self, bracket: str) -> list[Node]:
         inner = self.enter(bracket)
         return inner.separated(inner.expression)
+
+    def _single(self, bracket: str, wanted: str) -> Node:
+        inner = self.enter(bracket)
+        found = inner.separated(inner.expression)
+        if len(found) != 1:
+            raise inner.error(wanted)
+        return found[0]
 
     def _primary(self, structs: bool) -> Node:
         mark, token, following = self.at, self.peek(), self.peek(1)
@@ -270,11 +277,7 @@ class Parser(Cursor):
             self.expect("by")
             head = Node("quantifier", "forall", (binders, triggers, premise))
             return self.node(mark, "assertforall", "", head, claim, self.block())
-        inner = self.enter("(")
-        claims = inner.separated(inner.expression)
-        if len(claims) != 1:
-            raise inner.error("one claim")
-        claim, prover, specs, body = self._respan(mark + 1, claims[0]), "", Node("specs"), NONE
+        claim, prover, specs, body = self._respan(mark + 1, self._single("(", "one claim")), "", Node("specs"), NONE
         if self.eat("by"):
             if self.sees("("):
                 prover, specs = spell(self.next().inner), self.specs()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from verus_agent.verus_adapter.syntax import limits
 from verus_agent.verus_adapter.syntax.expressions import CLAUSE_WORDS, Parser, spec_attribute
 from verus_agent.verus_adapter.syntax.machines import declared_machine
-from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, spell
+from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, TooDeep, spell
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
 
 _MODIFIERS = frozenset({
@@ -119,10 +121,41 @@ class Function(Item):
 
     @cached_property
     def body(self) -> Node:
-        return Parser(self.tokens[-1:], self.end).block() if self.has_body else NONE
+        with contextlib.suppress(RecursionError):
+            body = Parser(self.tokens[-1:], self.end).block() if self.has_body else NONE
+            if self._is_shallow(body):
+                return body
+        raise self._too_deep()
 
     @cached_property
     def signature(self) -> Signature:
+        with contextlib.suppress(RecursionError):
+            signature = self._signature()
+            if self._is_shallow(signature.specs):
+                return signature
+        raise self._too_deep()
+
+    @property
+    def unreadable(self) -> str:
+        """Why its contract or body cannot be parsed, if that is so."""
+        try:
+            _ = self.signature, self.body
+        except ParseError as error:
+            return str(error)
+        return ""
+
+    def _is_shallow(self, tree: Node) -> bool:
+        level = [tree]
+        for _ in range(limits.EXPRESSION_DEPTH):
+            level = [kid for node in level for kid in node.kids]
+            if not level:
+                return True
+        return False
+
+    def _too_deep(self) -> TooDeep:
+        return TooDeep(f"an expression nests more than {limits.EXPRESSION_DEPTH} deep", self.head)
+
+    def _signature(self) -> Signature:
         parser = Parser(self.tokens[:-1], self.tokens[-1].start)
         parser.next()
         parser.next()  # the keyword and the name
@@ -289,7 +322,7 @@ def _self_type(tokens: list[Token]) -> str:
         parser.skip_generics()
         first = parser.type()
         return (parser.type() if parser.eat("for") else first).text
-    except ParseError:
+    except (ParseError, RecursionError):
         return ""
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from verus_agent.verus_adapter.syntax.items import Function, Item, Scope, parse_items
 from verus_agent.verus_adapter.syntax.machines import imported_macros
-from verus_agent.verus_adapter.syntax.tokens import Token, flatten, tokenize
+from verus_agent.verus_adapter.syntax.tokens import ParseError, Token, TooDeep, flatten, tokenize
 
 
 @dataclass(frozen=True, order=True)
@@ -28,6 +28,7 @@ class Source:
     text: bytes
     module: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()  # of the modules around it
+    route: Path | None = None  # the path by which rustc opens it, with any `..`
 
     @cached_property
     def tokens(self) -> list[Token]:
@@ -39,6 +40,16 @@ class Source:
         macros = imported_macros(self.tokens) if b"state_machines_macros" in self.text else frozenset()
         scope = Scope(self.module, attributes=self.attributes, machine_macros=macros)
         return tuple(item for top in parse_items(self.tokens, scope) for item in top.walk())
+
+    @cached_property
+    def readable_items(self) -> tuple[Item, ...]:
+        """None for a file whose brackets do not balance: the compiler will say so, unless `cfg` leaves it out."""
+        try:
+            return self.items
+        except TooDeep:
+            raise
+        except ParseError:
+            return ()
 
     @cached_property
     def functions(self) -> tuple[Function, ...]:

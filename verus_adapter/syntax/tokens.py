@@ -14,6 +14,8 @@ from functools import cache
 import tree_sitter
 import tree_sitter_rust
 
+from verus_agent.verus_adapter.syntax import limits
+
 _OPERATORS = frozenset((
     "<==>", "=~~=", "!~~=", "==>", "<==", "===", "!==", "=~=", "!~=", "&&&", "|||", "..=", "...", "<<=",
     ">>=", "==", "!=", "<=", ">=", "&&", "||", "<<", ">>", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=",
@@ -28,6 +30,10 @@ class ParseError(Exception):
     def __init__(self, message: str, offset: int) -> None:
         super().__init__(message)
         self.offset = offset
+
+
+class TooDeep(ParseError):
+    """The text may be sound, but it nests beyond a limit of ours."""
 
 
 class Lexeme(Enum):
@@ -93,7 +99,17 @@ def tokenize(source: bytes) -> list[Token]:
         raise ParseError("unbalanced brackets or an unfinished literal", _first_error(root))
     while root.type != "token_tree":
         root = root.children[-1]
+    _limit_nesting(root, limits.BRACKETS)
     return _convert(root, source)
+
+
+def _limit_nesting(group: tree_sitter.Node, room: int) -> None:
+    """Each level takes three nodes, so most groups are too small to look into."""
+    if room < 0:
+        raise TooDeep(f"brackets nest more than {limits.BRACKETS} deep", group.start_byte - len(_WRAPPER))
+    for child in group.named_children:
+        if child.descendant_count >= 3 * room and child.type == "token_tree":
+            _limit_nesting(child, room - 1)
 
 
 def _first_error(node: tree_sitter.Node) -> int:
