@@ -1,6 +1,7 @@
 """Finds the user's Verus, and the programs that ship beside it."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ from verus_agent.verus_adapter.process import execute
 
 PINNED_VERSION = "0.2026.07.12.0b42f4c"
 RELEASES = "https://github.com/verus-lang/verus/releases"
+RELEASE = re.compile(r"0\.[0-9]{4}\.[0-9]{2}\.[0-9]{2}\.[0-9a-f]{7,40}")
+READY = ".verus-agent-ready"  # marks a release of ours that has run
+_LAYOUT = 1
 
 
 class _Identity(msgspec.Struct):
@@ -44,17 +48,41 @@ class Verus:
             raise ToolError(f"{self.program} does not work as Verus:\n{finished.stderr.strip()}") from None
 
 
-def find_verus(requested: str | None = None) -> Verus:
+def own_verus(requested: str | None = None) -> Verus | None:
     """Looks at `--verus`, then `VERUS`, then PATH. A folder stands for the `verus` inside it."""
     named = requested or os.environ.get("VERUS")
     candidate = str(Path(named, "verus")) if named and Path(named).is_dir() else named
     if found := shutil.which(candidate or "verus"):
         return Verus(Path(found).resolve())
-    if named:
-        raise ToolError(f"{'--verus' if requested else 'VERUS'} names {named}, which is not a program")
+    if not named:
+        return None
+    if RELEASE.fullmatch(named):
+        if release := installed().get(named):
+            return release
+        raise ToolError(f"Verus {named} is not installed. Run `verus-agent install {named}`")
+    raise ToolError(f"{'--verus' if requested else 'VERUS'} names {named}, which is not a program")
+
+
+def releases_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("verus-agent").resolve() / f"releases-{_LAYOUT}"
+
+
+def installed() -> dict[str, Verus]:
+    """The releases that we have installed: the pinned one, then the newest first."""
+    names = [marker.parent.name for marker in releases_folder().glob(f"*/{READY}")]
+    names.sort(key=lambda name: (name == PINNED_VERSION, name), reverse=True)
+    return {name: Verus(releases_folder() / name / "verus") for name in names}
+
+
+def find_verus(requested: str | None = None) -> Verus:
+    """For work that has no cargo crate to match. Downloads nothing."""
+    if found := own_verus(requested) or next(iter(installed().values()), None):
+        return found
     raise ToolError(
-        f"Verus is not on PATH. Download it from {RELEASES} (tested: {PINNED_VERSION}), "
-        "then add its folder to PATH, set VERUS, or pass --verus"
+        f"Verus is not on PATH. Download it from {RELEASES} with `verus-agent install`, "
+        "or put your own on PATH, set VERUS, or pass --verus"
     )
 
 
@@ -66,6 +94,6 @@ async def mismatch(verus: Verus, output: str) -> ToolError | None:
     version = await verus.version()
     return ToolError(
         f"the crate's vstd does not match Verus {version}. Pin vstd in Cargo.toml to the version made for "
-        f"that release (vstd's version holds the release's date), or pass --verus with the release that "
-        f"matches the crate, from {RELEASES}"
+        "that release (vstd's version holds the release's date), or run `verus-agent install` in the crate's "
+        "folder and pass --verus with the release that it names"
     )
