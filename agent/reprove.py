@@ -17,6 +17,7 @@ from pathlib import Path
 from verus_agent.agent.prover import Settings, prove_crate
 from verus_agent.agent.report import CrateReport, Progress, Status
 from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.errors import ToolError
@@ -70,7 +71,7 @@ class Reprover:
     @classmethod
     async def open(cls, runner: Runner, emit: Callable[[Progress], None]) -> Reprover:
         emit(Progress("", "reading the crate with Verus"))
-        return cls(runner, await _described(runner), emit)
+        return cls(runner, await described(runner), emit)
 
     @cached_property
     def targets(self) -> dict[str, Target]:
@@ -145,7 +146,7 @@ class Reprover:
         texts = {path: s.text for path, s in after.sources.items() if s.text != before.sources[path].text}
         runner = self.runner.on(before)
         try:
-            verdict = await gate(runner, await _described(runner), texts)
+            verdict = await gate(runner, await described(runner), texts)
         except (Violation, CompileError) as error:
             return {group[0]: str(error)} if len(group) == 1 else {}
         if isinstance(verdict, Accepted):
@@ -169,14 +170,6 @@ class Reprover:
                 where = ", ".join(sorted(_blamed(self.runner, run.errors))[:5]) or run.errors[0].message
                 raise ToolError(f"only a crate that verifies can be stripped, and Verus rejects this one: {where}")
             self._verifies = True
-
-
-async def _described(runner: Runner) -> Program:
-    run = await runner.describe(Patch(runner.crate.sources))
-    require_verdict(run)
-    if run.program is None or run.outcome is Outcome.DID_NOT_COMPILE:
-        raise CompileError(run.errors)
-    return run.program
 
 
 def _labels(crate: Crate, targets: Collection[Target | None]) -> set[str]:

@@ -13,15 +13,15 @@ from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Label
 from verus_agent.verus_adapter.gate import Rejected
 from verus_agent.verus_adapter.guard.violation import Violation
+from verus_agent.verus_adapter.install import present_verus
 from verus_agent.verus_adapter.runner import Runner
 from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.syntax.source import Source, Span
-from verus_agent.verus_adapter.toolchain import find_verus
 
 
 async def run(before: Path, after: Path, verus: str | None, jobs: int, flags: Sequence[str]) -> int:
-    toolchain, limiter = find_verus(verus), Jobs(jobs)
     pairing = await pair_up(before, after)
+    toolchain, limiter = present_verus(verus, pairing.crates), Jobs(jobs)
     trusted: list[str] = []
 
     def refuse(errors: Sequence[Diagnostic], reason: str) -> int:

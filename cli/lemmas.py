@@ -11,8 +11,8 @@ from verus_agent.agent.premises.library import imported_lemmas, vstd_lemmas
 from verus_agent.agent.premises.query import find
 from verus_agent.cli.messages import plural, say
 from verus_agent.verus_adapter.cargo import dependencies
+from verus_agent.verus_adapter.install import present_verus
 from verus_agent.verus_adapter.locate import locate
-from verus_agent.verus_adapter.toolchain import find_verus
 
 
 async def run(query: str, path: Path | None, limit: int, verus: str | None) -> int:
@@ -20,7 +20,7 @@ async def run(query: str, path: Path | None, limit: int, verus: str | None) -> i
     crates = [found.read() for found in located]
     own = [lemma for crate in crates for target in crate.targets if (lemma := lemma_of(target.function, "crate"))]
     imported = [d for found in located if found.cargo_target for d in await dependencies(found.cargo_target)]
-    vstd = [] if any(crate.is_vstd for crate in crates) else vstd_lemmas(find_verus(verus))
+    vstd = [] if any(crate.is_vstd for crate in crates) else vstd_lemmas(present_verus(verus, located))
     found = find(query, [*own, *imported_lemmas(dict.fromkeys(imported)), *vstd])
     for lemma in found[:limit]:
         lines = [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,36 +11,41 @@ from verus_agent.cli.messages import diagnostic, header, plural, say
 from verus_agent.cli.runtime import OBLIGATIONS_REMAIN, VERIFIED
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.crate import Crate
-from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.gate import Rejected, gate
 from verus_agent.verus_adapter.guard.violation import Violation
+from verus_agent.verus_adapter.install import present_verus
 from verus_agent.verus_adapter.locate import Located, locate
 from verus_agent.verus_adapter.runner import Runner, require_verdict
-from verus_agent.verus_adapter.toolchain import Verus, find_verus
+from verus_agent.verus_adapter.survey import CompileError
+from verus_agent.verus_adapter.temporary import temporary_folder
+from verus_agent.verus_adapter.toolchain import Verus
 
 
 async def run(trace: Path, path: Path | None, verus: str | None, jobs: int) -> int:
-    recorded, toolchain = Trace.load(trace), find_verus(verus)
+    recorded = Trace.load(trace)
+    crates = await locate(path) if path and recorded.cargo else []
+    toolchain = present_verus(verus, crates)
     if not recorded.proved:
         say(header("rejected", "the trace holds no proof"))
         return OBLIGATIONS_REMAIN
-    with tempfile.TemporaryDirectory(prefix="verus-agent-") as name:
-        folder = Path(name)
-        crate = await _unpacked(recorded, folder, path, toolchain)
+    with temporary_folder() as folder:
+        crate = await _unpacked(recorded, folder, crates, toolchain)
         runner, texts = (
             Runner(toolchain, crate, Jobs(jobs)),
             {folder / n: t.encode() for n, t in recorded.proved.items()},
         )
         if not texts.keys() <= crate.sources.keys():
             raise ToolError(f"cannot read the trace {trace}: it has proofs for a file outside its crate")
-        described = await runner.describe(Patch(crate.sources))
-        require_verdict(described)
-        if described.program is None:
-            raise ToolError(f"the trace's crate does not compile: {'; '.join(e.message for e in described.errors)}")
+        try:
+            program = await described(runner)
+        except CompileError as failure:
+            messages = "; ".join(found.message for found in failure.diagnostics)
+            raise ToolError(f"the trace's crate does not compile: {messages}") from None
         unproved = [target for place, target in enumerate(crate.targets) if place in recorded.unproved]
         try:
-            verdict = await gate(runner, described.program, texts, unproved)
+            verdict = await gate(runner, program, texts, unproved)
         except (Violation, ValueError) as violation:
             say(header("rejected", str(violation)))
             return OBLIGATIONS_REMAIN
@@ -63,14 +68,14 @@ def _within(path: Path, folder: Path) -> Path:
     return path.relative_to(folder) if path.is_relative_to(folder) else path
 
 
-async def _unpacked(trace: Trace, folder: Path, path: Path | None, verus: Verus) -> Crate:
-    """The sources are always the trace's own. `path` only says how cargo would call Verus on them."""
+async def _unpacked(trace: Trace, folder: Path, located: Sequence[Located], verus: Verus) -> Crate:
+    """The sources are always the trace's own. `located` only says how cargo would call Verus on them."""
     for name, content in {**trace.included, **{name: text.encode() for name, text in trace.sources.items()}}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     if not trace.cargo:
         return await Located(folder / trace.root).open(verus, trace.flags)
-    crates = [found for found in (await locate(path) if path else ()) if found.root.match(trace.root)]
+    crates = [found for found in located if found.root.match(trace.root)]
     if len(crates) != 1:
         raise ToolError(f"the trace is of a cargo crate, which is needed for its dependencies; name its {trace.root}")
     return Crate.load(folder / trace.root, (await crates[0].open(verus, trace.flags)).invocation)

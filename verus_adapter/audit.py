@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verus_agent.verus_adapter.crate import Crate, absolute
-from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.gate import Accepted, Rejected, gate
 from verus_agent.verus_adapter.guard.alignment import check_text
 from verus_agent.verus_adapter.guard.violation import Reason, Violation
 from verus_agent.verus_adapter.locate import Located, locate
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
-from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.syntax.source import Span
 
 
@@ -85,11 +84,7 @@ async def pair_up(before: Path, after: Path) -> Pairing:
 
 async def audit(runner: Runner, pairing: Pairing) -> Accepted | Rejected:
     """Raises `Violation`, or `CompileError` if the old version does not compile."""
-    described = await runner.describe(Patch(runner.crate.sources))
-    require_verdict(described)
-    if described.program is None:
-        raise CompileError(described.errors)
-    verdict = await gate(runner, described.program, pairing.texts(runner.crate))
+    verdict = await gate(runner, await described(runner), pairing.texts(runner.crate))
     if isinstance(verdict, Rejected) and verdict.run.outcome is Outcome.CRASHED:
         require_verdict(verdict.run)
     return verdict

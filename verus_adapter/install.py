@@ -15,6 +15,7 @@ from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.locate import Located
 from verus_agent.verus_adapter.process import execute
 from verus_agent.verus_adapter.releases import matching_release
+from verus_agent.verus_adapter.temporary import temporary_folder
 from verus_agent.verus_adapter.toolchain import (
     PINNED_VERSION,
     READY,
@@ -33,20 +34,29 @@ async def obtain_verus(
     requested: str | None, crates: Sequence[Located], offline: bool, say: Callable[[str], None]
 ) -> Verus:
     """The user's own Verus if there is one. Else the release for these crates, which is installed unless `offline`."""
-    if own := own_verus(requested):
-        return own
-    ready = installed()
-    version = release_for(crates) or next(iter(ready), PINNED_VERSION)
-    return ready.get(version) or await install(version, offline, say)
+    return own_verus(requested) or installed().get(version := _wanted(crates)) or await install(version, offline, say)
 
 
-def release_for(crates: Sequence[Located]) -> str | None:
-    """None if any release will do."""
+def present_verus(requested: str | None, crates: Sequence[Located]) -> Verus:
+    """The same choice, for work that never downloads. It starts no process."""
+    if found := own_verus(requested) or installed().get(_wanted(crates)):
+        return found
+    raise _absent(_wanted(crates))
+
+
+def _absent(version: str) -> ToolError:
+    return ToolError(
+        f"Verus {version} is not installed, and this run may not download it. Run `verus-agent install {version}`, "
+        "or put your own Verus on PATH, set VERUS, or pass --verus"
+    )
+
+
+def _wanted(crates: Sequence[Located]) -> str:
     manifests = dict.fromkeys(crate.cargo_target.manifest for crate in crates if crate.cargo_target)
     releases = sorted({found for manifest in manifests if (found := matching_release(manifest, installed()))})
     if len(releases) > 1:
         raise ToolError(f"these crates need Verus {' and '.join(releases)}; take them one at a time, or pass --verus")
-    return releases[0] if releases else None
+    return [*releases, *installed(), PINNED_VERSION][0]
 
 
 async def install(version: str, offline: bool, say: Callable[[str], None]) -> Verus:
@@ -56,10 +66,7 @@ async def install(version: str, offline: bool, say: Callable[[str], None]) -> Ve
     folder = releases_folder() / version
     verus = Verus(folder / "verus")
     if offline and not folder.is_dir():
-        raise ToolError(
-            f"Verus {version} is not installed, and this run may not download it. Run `verus-agent install {version}`, "
-            "or put your own Verus on PATH, set VERUS, or pass --verus"
-        )
+        raise _absent(version)
     if os.environ.get("VERUS_USE_RUSTUP") != "0" and not shutil.which("rustup"):
         raise ToolError("Verus runs through rustup, which is not on PATH. Install it from https://rustup.rs")
     try:
@@ -100,17 +107,12 @@ async def _turn(say: Callable[[str], None]) -> AsyncIterator[None]:
 async def _download(version: str, folder: Path, say: Callable[[str], None]) -> None:
     from verus_agent.verus_adapter.download import download
 
-    staging = folder.with_name("staging")
-    shutil.rmtree(staging, ignore_errors=True)  # of a run that was killed
-    staging.mkdir()
-    try:
+    with temporary_folder(folder.parent) as staging:
         (await download(version, staging, say)).rename(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 async def _make_runnable(verus: Verus, offline: bool, say: Callable[[str], None]) -> None:
-    probe = await execute([str(verus.program), "--version"], env=os.environ | {"RUSTUP_AUTO_INSTALL": "0"})
+    probe = await verus.probe()
     if not probe.status:
         return
     (verus.program.parent / READY).unlink(missing_ok=True)

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import trio
 
 from verus_agent.verus_adapter.errors import ToolError
-from verus_agent.verus_adapter.process import execute
+from verus_agent.verus_adapter.process import Finished, execute
 
 PINNED_VERSION = "0.2026.07.12.0b42f4c"
 RELEASES = "https://github.com/verus-lang/verus/releases"
 RELEASE = re.compile(r"0\.[0-9]{4}\.[0-9]{2}\.[0-9]{2}\.[0-9a-f]{7,40}")
 READY = ".verus-agent-ready"  # marks a release of ours that has run
 _LAYOUT = 1
+_PATIENCE = 60
 
 
 class _Identity(msgspec.Struct):
@@ -40,8 +42,15 @@ class Verus:
     def cargo_verus(self) -> Path:
         return self.program.with_name("cargo-verus")
 
+    async def probe(self) -> Finished:
+        """Asks for its identity, which takes the launcher, rustup and the compiler's library."""
+        with trio.move_on_after(_PATIENCE):
+            command = [str(self.program), "--version", "--output-json"]
+            return await execute(command, env=os.environ | {"RUSTUP_AUTO_INSTALL": "0"})
+        raise ToolError(f"{self.program} did not give its version in {_PATIENCE} s")
+
     async def version(self) -> str:
-        finished = await execute([str(self.program), "--version", "--output-json"])
+        finished = await self.probe()
         try:
             return msgspec.json.decode(finished.stdout, type=_VersionOutput).verus.version
         except msgspec.DecodeError:
