@@ -33,13 +33,16 @@ CASE_SECONDS = 10
 PATH = Path("/fuzz/lib.rs")
 PIECE = re.compile(rb"\w+|\s+|.", re.S)
 FORBIDDEN = re.compile(r"\b(?:admit|assume|assume_specification|new_assuming_finite|verifier : : external_body)\b")
-SNIPPETS = [
-    *b"admit assume external_body assume_specification new_assuming_finite".split(),
-    *"""fn mod impl trait use let ghost tracked if else match while loop for in assert forall by implies proof spec
+WORDS = """
+    admit assume external_body assume_specification new_assuming_finite admit(); assume(false); assert(a); assert(a)by{}
+    fn mod impl trait use let ghost tracked if else match while loop for in assert forall by implies proof spec else{}
     requires ensures invariant decreases when via return break as is matches pub const dyn verus! macro_rules! # #! ! $
-    ; , : :: . .. => -> = == ==> &&& | || < > & @ ? ' 'a " r#" \\ /* */ // /// //! () [] {} ( ) [ ] { } 0 1.0 0int _ ~ é ✓
-    \ufeff \u2028 \0 #[trigger] #[verus_spec] #[verus_spec()] #[cfg_attr] #[cfg_attr()] #[] #[verifier] #[inductive()]
-    state_machine!{} proof!{} proof_decl!{} admit(); assume(false); assert(a); assert(a)by{} else{} #![auto]""".encode().split(),
+    ; , : :: . .. => -> = == ==> &&& | || < > & @ ? ' 'a " r#" \\ /* */ // /// //! () [] {} ( ) [ ] { } 0 1.0 0int _ ~
+    é ✓ \ufeff \0 #[trigger] #[verus_spec] #[verus_spec()] #[cfg_attr] #[cfg_attr()] #[] #[verifier] #[inductive()]
+    state_machine!{} proof!{} proof_decl!{} #![auto] \u2028
+"""
+SNIPPETS = [
+    *WORDS.encode().split(),
     *(b"\xff", b"\r", b"\r\n", b"\t", b"proof { lemma(); }", b"proof { admit(); }", b"let ghost g = 1;"),
     *(b"invariant a, b,", b"decreases n,", b"proof fn helper() ensures true {}", b"use vstd::seq::*;"),
     *(b"#[verifier::external_body]", b"#[verifier::loop_isolation(false)]", b"by (nonlinear_arith)"),
