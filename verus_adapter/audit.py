@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from verus_agent.verus_adapter.crate import Crate, absolute
+from verus_agent.verus_adapter.budget import Jobs
+from verus_agent.verus_adapter.changes import keyed
+from verus_agent.verus_adapter.crate import Crate, Target, absolute
 from verus_agent.verus_adapter.described import described
+from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.findings import Findings, Verdict
 from verus_agent.verus_adapter.gate import Accepted, Rejected, gate
 from verus_agent.verus_adapter.guard.alignment import check_text
+from verus_agent.verus_adapter.guard.removals import without_placeholders
 from verus_agent.verus_adapter.guard.violation import Reason, Violation
 from verus_agent.verus_adapter.locate import Located, locate
+from verus_agent.verus_adapter.placeholders import placeholders_in, removable_groups
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
-from verus_agent.verus_adapter.syntax.source import Span
+from verus_agent.verus_adapter.survey import CompileError
+from verus_agent.verus_adapter.syntax.items import Function
+from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.toolchain import Verus
+
+_MOST_CHOICES = 4096  # of which placeholders of one function went
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,7 @@ class Pairing:
             if self._read(path) != path.read_bytes():
                 raise Violation(Reason.ITEM, Span(path, 0, 0), f"{path.name} differs, and holds no proofs")
         for crate in crates:
-            check_text(crate.sources, crate.changed(self.texts(crate)))
+            check_proof_only(crate, self.texts(crate))
 
 
 def _files(folder: Path) -> set[Path]:
@@ -82,9 +94,71 @@ async def pair_up(before: Path, after: Path) -> Pairing:
     return Pairing(before, after, crates)
 
 
-async def audit(runner: Runner, pairing: Pairing) -> Accepted | Rejected:
+def check_proof_only(crate: Crate, texts: Mapping[Path, bytes]) -> list[Span]:
+    """The placeholders that the new texts replace with proofs. Raises `Violation` for any other removal or change."""
+    changed = crate.changed(texts)
+    filled = [span for path, source in changed.items() for span in _filled(crate, crate.sources[path], source)]
+    check_text({**crate.sources, **crate.changed(without_placeholders(crate, filled))}, changed)
+    return filled
+
+
+def _filled(crate: Crate, before: Source, after: Source) -> Iterator[Span]:
+    """A guess, which the guard then checks."""
+    if not (before.readable_items and after.readable_items):
+        return
+    later = keyed(after)
+    for key, was in keyed(before).items():
+        if not isinstance(was, Function) or not isinstance(now := later.get(key), Function):
+            continue
+        held = placeholders_in(Target(before, was))
+        if (lost := len(held) - len(placeholders_in(Target(after, now)))) <= 0:
+            continue
+        groups = removable_groups(held)
+        choices = (pick for size in range(len(groups), 0, -1) for pick in itertools.combinations(groups, size))
+        for choice in itertools.islice(choices, _MOST_CHOICES):
+            spans = [found.span for group in choice for found in group]
+            if len(spans) == lost and only_gains_proof(crate, Target(before, was), Target(after, now), spans):
+                yield from spans
+                break
+
+
+def only_gains_proof(crate: Crate, was: Target, now: Target, filled: Collection[Span] = ()) -> bool:
+    """Whether the guard would pass the text of this one function's change."""
+    old, path = was.source.text, was.source.path
+    text = old[: was.function.start] + now.source.text[now.function.start : now.function.end] + old[was.function.end :]
+    try:
+        check_text({**crate.sources, **crate.changed(without_placeholders(crate, filled))}, crate.changed({path: text}))
+    except Violation:
+        return False
+    return True
+
+
+async def audit(runner: Runner, texts: Mapping[Path, bytes]) -> Accepted | Rejected:
     """Raises `Violation`, or `CompileError` if the old version does not compile."""
-    verdict = await gate(runner, await described(runner), pairing.texts(runner.crate))
+    filled = check_proof_only(runner.crate, texts)
+    verdict = await gate(runner, await described(runner), texts, filled=filled)
     if isinstance(verdict, Rejected) and verdict.run.outcome is Outcome.CRASHED:
         require_verdict(verdict.run)
     return verdict
+
+
+async def audit_pair(pairing: Pairing, verus: Verus, flags: Sequence[str], jobs: Jobs) -> Findings:
+    findings = Findings()
+
+    def moved(error: Diagnostic) -> Diagnostic:
+        return error.moved(lambda span: replace(span, path=pairing.counterpart(span.path)))
+
+    try:
+        pairing.check_text()
+        for located in pairing.crates:
+            crate = await located.open(verus, flags)
+            findings.add(pairing.counterpart(crate.root), await audit(Runner(verus, crate, jobs), pairing.texts(crate)))
+            if findings.errors:
+                break
+    except Violation as violation:
+        findings.refuse(violation)
+    except CompileError as error:
+        findings.broken(crate, error)
+    if findings.verdict is not Verdict.BROKEN:
+        findings.errors = list(map(moved, findings.errors))
+    return findings

@@ -8,11 +8,17 @@ from verus_agent.cli.commands.shared import PATH, WithVerusFlags, run, verus_opt
 
 
 @click.command(cls=WithVerusFlags)
-@click.argument("before", type=PATH)
-@click.argument("after", type=PATH)
+@click.argument("paths", type=PATH, nargs=-1, metavar="{BEFORE AFTER | --since REV [PATH]}")
+@click.option("--since", metavar="REV", help="Audit all that has changed in git since HEAD left REV.")
+@click.option("--output-format", type=click.Choice(["full", "json"]), default="full", show_default=True)
 @verus_options
 def audit(**arguments: Any) -> None:
-    """Check that AFTER is BEFORE plus honest proof text, and that it verifies."""
+    """Check that a change only adds honest proof text, and that it verifies.
+
+    With --since, also list each contract, executable line and piece of trust that changed.
+    """
+    if len(arguments["paths"]) not in ((2,) if arguments["since"] is None else (0, 1)):
+        raise click.UsageError("give BEFORE and AFTER, or --since REV and at most one PATH")
     run("audit", arguments)
 
 
