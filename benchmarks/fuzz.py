@@ -1,6 +1,6 @@
 """Fuzzes the parser and the guard with mutations of real Verus source.
 
-nice -n 19 python benchmarks/fuzz.py CORPUS... [--seconds 600] [--seed 0] [--out DIR]
+nice -n 19 python benchmarks/fuzz.py CORPUS... [--seconds 600] [--cases N] [--seed 0] [--out DIR]
 
 Each CORPUS is a folder of `.rs` files, such as the `vstd` beside Verus. The time is CPU time. It fails if
 
@@ -159,13 +159,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, nargs="+")
     parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--cases", type=int, default=sys.maxsize)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="keep the first pair of files for each fault here")
     arguments = parser.parse_args()
     sys.setrecursionlimit(20_000)  # as the commands do
     corpus, outcomes, faults = samples(arguments.corpus), Counter[str](), Counter[str]()
     count, slowest, end = 0, 0.0, time.process_time() + arguments.seconds
-    while (started := time.process_time()) < end:
+    while (started := time.process_time()) < end and count < arguments.cases:
         count += 1
         old, new = case(corpus, name := f"{arguments.seed}-{count}")
         try:
