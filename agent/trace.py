@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import gzip
 import hashlib
-import tempfile
 import zlib
 from pathlib import Path
 
 import msgspec
 
 from verus_agent.verus_adapter.errors import ToolError
+from verus_agent.verus_adapter.temporary import replace_file
 
 FORMAT = 1
 
@@ -23,6 +23,8 @@ class MoveRecord(msgspec.Struct, omit_defaults=True):
     needed: bool = False  # by the shrunk proof
     premise: str = ""
     subgoal: str = ""
+    loop: int = 0  # of a clause: its loop's place among the function's, from 1
+    needs: list[str] = []  # of a clause: the ghost variables and iterator names that must be declared for it
 
 
 class GoalRecord(msgspec.Struct, omit_defaults=True):
@@ -34,6 +36,8 @@ class GoalRecord(msgspec.Struct, omit_defaults=True):
     depth: int = 0
     proof_size: int | None = None  # in steps
     moves: list[MoveRecord] = []
+    lemmas: list[str] | None = None  # statements, the most relevant first; None if none were looked for
+    schemas: list[str] = []  # statements of those that were offered
 
 
 class SearchRecord(msgspec.Struct):
@@ -47,6 +51,8 @@ class SearchRecord(msgspec.Struct):
     checks: int
     units: int
     original_proof: str = ""  # what was stripped from it
+    file: str = ""
+    start: int = 0  # the function's first byte
 
 
 class Trace(msgspec.Struct):
@@ -67,10 +73,7 @@ class Trace(msgspec.Struct):
         text = msgspec.json.encode(self)
         path = folder / f"{Path(self.root).stem[:80]}-{hashlib.sha256(text).hexdigest()[:12]}.json.gz"
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".verus-agent-") as staging:
-                (staged := Path(staging, "trace")).write_bytes(gzip.compress(text, 6, mtime=0))
-                staged.replace(path)
+            replace_file(path, gzip.compress(text, 6, mtime=0))
         except OSError as error:
             raise ToolError(f"cannot write the trace {path}: {error.strerror}") from None
 

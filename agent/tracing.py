@@ -6,15 +6,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from verus_agent.agent.episode import Episode, Proof
+from verus_agent.agent.goals.goal import Goal
 from verus_agent.agent.goals.graph import Place, Vertex
+from verus_agent.agent.premises.lemma import Lemma, lemma_of
 from verus_agent.agent.report import Status
+from verus_agent.agent.schemas.schema import parse_function
 from verus_agent.agent.settings import Settings
 from verus_agent.agent.trace import FORMAT, GoalRecord, MoveRecord, SearchRecord, Trace
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.gate import Accepted
-from verus_agent.verus_adapter.steps import Step
+from verus_agent.verus_adapter.steps import Anchor, Role, Step, with_declarations
 from verus_agent.verus_adapter.survey import Survey
+from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.printer import show
+from verus_agent.verus_adapter.syntax.tree import LOOPS, Node
+
+_OWN_LEMMAS, _LIBRARY_LEMMAS, _RELEVANT = 6, 3, 0.65
+_NAMING = (Role.GHOST, Role.ITERATOR)
 
 
 async def trace_of(
@@ -47,18 +55,31 @@ async def trace_of(
         {key: getattr(settings, key) for key in ("timeout", "max_runs", "max_units", "seed", "checker")},
         [
             _search_record(
-                e, statuses[e.target].value, proofs.get(e.target, ()), settings.stripped.get(e.target.name, "")
+                e,
+                statuses[e.target].value,
+                proofs.get(e.target, ()),
+                settings.stripped.get(e.target.name, ""),
+                name(e.target.source.path),
             )
             for e in episodes
         ],
     )
 
 
-def _search_record(episode: Episode, status: str, proof: Proof, stripped: str) -> SearchRecord:
+def _search_record(episode: Episode, status: str, proof: Proof, stripped: str, file: str) -> SearchRecord:
     selection, spent = episode.selection, episode.clock.spent
     outcomes = {step: kind.value for step, kind in selection.refuted.items()} | dict.fromkeys(episode.base, "holds")
+    numbers = {Anchor(loop.start): number for number, loop in enumerate(loops_of(episode.target.function), 1)}
     clauses = [
-        MoveRecord(f"{step.role.value} {show(step.code)}", step.tactic, round(step.prior, 3), outcome, step in proof)
+        MoveRecord(
+            _clause_text(step),
+            step.tactic,
+            round(step.prior, 3),
+            outcome,
+            step in proof,
+            loop=numbers.get(step.anchor, 0),
+            needs=[_clause_text(need) for need in with_declarations([step]) if need.role in _NAMING],
+        )
         for step, outcome in outcomes.items()
     ]
     places = (place for root in episode.graphs for vertex in root.descendants() for place in vertex.places)
@@ -73,7 +94,40 @@ def _search_record(episode: Episode, status: str, proof: Proof, stripped: str) -
         spent.checks,
         spent.units,
         stripped,
+        file,
+        episode.target.function.start,
     )
+
+
+def loops_of(function: Function) -> list[Node]:
+    """In the order in which a trace numbers them."""
+    return [node for node in function.body.walk() if node.kind in LOOPS]
+
+
+def _clause_text(step: Step) -> str:
+    return show(step.code) if step.role is Role.GHOST else f"{step.role.value} {show(step.code)}"
+
+
+def statement(lemma: Lemma, name: str) -> str:
+    """A lemma's contract on one line, under the name that calls it."""
+    parameters = ", ".join(f"{parameter}: {ty}" for parameter, ty in lemma.parameters)
+    requires = f" requires {', '.join(lemma.requires)}" * bool(lemma.requires)
+    return f"{name}({parameters}){requires} ensures {', '.join(lemma.ensures)}"
+
+
+def _lemmas(goal: Goal) -> list[str]:
+    """By the goal alone, so that the list cannot give away how its search went."""
+    premises = goal.setting.premises
+    own = premises.ranked(goal.setting.own_lemmas, goal.symbols | goal.setting.reachable, 0, _OWN_LEMMAS)
+    library = premises.ranked(premises.library, goal.symbols, _RELEVANT, _LIBRARY_LEMMAS)
+    return [statement(premise.lemma, premise.name) for premise in (*own, *library)]
+
+
+def _schemas(vertex: Vertex, place: Place) -> list[str]:
+    offered = (move for step, move in vertex.moves.items() if step.anchor == place.anchor and move.helpers)
+    texts = dict.fromkeys(move.helpers[-1].text for move in offered if move.tactic == "schemas")
+    lemmas = (lemma_of(parse_function(text), "crate") for text in texts)
+    return [statement(lemma, lemma.name) for lemma in lemmas if lemma]
 
 
 def goal_record(episode: Episode, place: Place, proof: Proof = ()) -> GoalRecord:
@@ -90,6 +144,8 @@ def goal_record(episode: Episode, place: Place, proof: Proof = ()) -> GoalRecord
         goal.depth,
         None if steps is None else len(steps),
         list(_moves(episode, vertex, place, proof)),
+        _lemmas(place.goal),
+        _schemas(vertex, place),
     )
 
 
