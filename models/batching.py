@@ -1,0 +1,66 @@
+"""Groups work by length, and splits a batch that runs out of memory."""
+
+from __future__ import annotations
+
+import gc
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+
+from verus_agent.verus_adapter.errors import ToolError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_POOL = 32  # batches that are sorted together: more would pad less, and vary less from epoch to epoch
+
+
+class OutOfMemory(ToolError):
+    """One item alone was too much."""
+
+
+@dataclass
+class Batcher:
+    limit: int  # tokens in a batch, with padding; it shrinks to what fits
+
+    def run(
+        self, work: Callable[[list[T]], R], items: Sequence[T], size: Callable[[T], int]
+    ) -> Iterator[tuple[list[int], R]]:
+        """Each batch's places among the items, and its result. If `work` fails, it must have changed nothing."""
+        left = sorted(range(len(items)), key=lambda place: -size(items[place]))
+        while left:
+            longest = size(items[left[0]])
+            places = left[: max(self.limit // longest, 1)]
+            try:
+                result = work([items[place] for place in places])
+            except RuntimeError as error:
+                if not (isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error)):
+                    raise
+            else:
+                left = left[len(places) :]
+                yield places, result
+                continue
+            gc.collect()  # only now, past the handler, has the traceback let go of the batch's tensors
+            torch.cuda.empty_cache()
+            if len(places) == 1:
+                raise OutOfMemory(f"out of memory on one sequence of {longest} tokens; use a smaller model or prompt")
+            self.limit = longest * (len(places) // 2)
+
+    def map(self, work: Callable[[list[T]], Sequence[R]], items: Sequence[T], size: Callable[[T], int]) -> list[R]:
+        """One result for each item, in their order."""
+        found = {p: r for places, results in self.run(work, items, size) for p, r in zip(places, results, strict=True)}
+        return [found[place] for place in range(len(items))]
+
+
+def epoch(lengths: Sequence[int], size: int, seed: str) -> list[list[int]]:
+    """Every place once, in batches of similar lengths, in random order."""
+    draw, places = random.Random(seed), list(range(len(lengths)))
+    draw.shuffle(places)
+    pools = (
+        sorted(places[at : at + size * _POOL], key=lengths.__getitem__) for at in range(0, len(places), size * _POOL)
+    )
+    batches = [pool[at : at + size] for pool in pools for at in range(0, len(pool), size)]
+    draw.shuffle(batches)
+    return batches

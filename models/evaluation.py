@@ -1,0 +1,43 @@
+"""The metrics on held-out examples."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Sequence
+
+import torch
+
+from verus_agent.models.batching import Batcher
+from verus_agent.models.devices import Team
+from verus_agent.models.encoding import Encoded
+from verus_agent.models.examples import Example
+from verus_agent.models.network import Network
+from verus_agent.models.recipe import Metrics
+
+
+def auc(scores: Sequence[float], positive: Sequence[bool]) -> float | None:
+    """The chance that a positive outscores a negative, with a tie as half."""
+    high, low = (sorted(s for s, p in zip(scores, positive, strict=True) if p is side) for side in (True, False))
+    wins = sum(bisect.bisect_left(low, score) + bisect.bisect_right(low, score) for score in high) / 2
+    return wins / len(high) / len(low) if high and low else None
+
+
+@torch.no_grad()
+def evaluate(network: Network, team: Team, held_out: Sequence[tuple[Example, Encoded]]) -> Metrics:
+    def measure(batch: list[Encoded]) -> list[torch.Tensor]:
+        return list(torch.stack(network.losses(batch), 1))
+
+    encoded = [tokens for _, tokens in held_out]
+    table = torch.zeros(len(encoded) + 1, 3, device=network.device.place)  # never empty: the processes meet here
+    if own := Batcher(network.device.batch_tokens).map(measure, encoded[team.rank :: team.size], len):
+        table[team.rank : -1 : team.size] = torch.stack(own)
+    steps, sizes, values = team.sum(table)[:-1].T.tolist()
+    tokens = sum(len(example.answer) for example in encoded)
+    goals = [(e, value) for (e, _), value in zip(held_out, values, strict=True) if e.bucket is not None]
+    proved = [bool(example.bucket) for example, _ in goals]
+    return Metrics(
+        sum(steps) / tokens if tokens else None,
+        sum(sizes) / len(goals) if goals else None,
+        auc([round(value, 6) for _, value in goals], proved),
+        auc([-sum(map(len, example.prompt.claims)) for example, _ in goals], proved),
+    )

@@ -1,0 +1,110 @@
+"""A causal language model with a value head, and the passes that both objectives share."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import DynamicCache
+from transformers.cache_utils import DynamicLayer
+
+from verus_agent.models.devices import Device
+from verus_agent.models.encoding import Encoded
+from verus_agent.models.prompts import BUCKETS
+
+
+class Network(nn.Module):
+    def __init__(self, language: Any, device: Device) -> None:  # noqa: ANN401 - any causal model, adapted or not
+        super().__init__()
+        self.language, self.device = language, device
+        self.head = nn.Linear(language.get_output_embeddings().weight.shape[1], BUCKETS, device=device.place)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+        config = language.config.get_text_config()
+        self.window: int = getattr(config, "max_position_embeddings", None) or 1 << 30
+        # Whether a mask and positions of ours decide all that a token sees: no sliding window, recurrence or ALiBi.
+        self.takes_masks: bool = (
+            language.is_backend_compatible()
+            and not getattr(language, "_is_stateful", False)
+            and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
+        )
+        self.eval()
+
+    def adapt(self, rank: int, seed: int, *, checkpointing: bool) -> None:
+        """Freezes the model, and adds a LoRA adapter to each linear layer but the last."""
+        torch.manual_seed(seed)
+        config = LoraConfig(task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+        self.language = get_peft_model(self.language, config)
+        self.checkpoint(checkpointing)
+        self.eval()
+
+    def checkpoint(self, on: bool) -> None:
+        """Whether the backward pass computes each layer's activations again, rather than keep them."""
+        model = self.language
+        name = "activation" if hasattr(model, "activation_checkpointing_enable") else "gradient"  # by version
+        if not on:
+            getattr(model, f"{name}_checkpointing_disable")()
+        elif model.supports_gradient_checkpointing:
+            getattr(model, f"{name}_checkpointing_enable")({"use_reentrant": False})
+
+    def caching(self, cache: DynamicCache) -> dict[str, object]:
+        """The inputs that make a pass read and extend the cache, whose name differs between versions."""
+        name = "cache" if "cache" in inspect.signature(self.language.forward).parameters else "past_key_values"
+        return {name: cache, "use_cache": True}
+
+    def trained(self) -> dict[str, nn.Parameter]:
+        return {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
+
+    def tensor(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> Tensor:
+        """Padded with zeros."""
+        width = max(map(len, rows))
+        padded = [[*[0] * (width - len(r)), *r] if left else [*r, *[0] * (width - len(r))] for r in rows]
+        return torch.tensor(padded, dtype=torch.long).to(self.device.place)
+
+    def mask(self, sees: Tensor) -> Tensor:
+        """For attention, from booleans by row, query and key."""
+        bias = torch.zeros(sees.shape, dtype=self.device.dtype, device=sees.device)
+        return bias.masked_fill_(~sees, torch.finfo(bias.dtype).min)[:, None]
+
+    def read(self, predicts: Tensor, judges: Tensor, **inputs: object) -> tuple[Tensor, Tensor]:
+        """Logits of the next token at `predicts`, and of the bucket at `judges`: places among all the rows' tokens.
+
+        The vocabulary's logits at every place would be most of the memory. A hook narrows the output layer's input,
+        so that whatever the model does after that layer, such as capping, still happens.
+        """
+        judged: list[Tensor] = []
+
+        def narrow(_: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
+            hidden = arguments[0].flatten(0, 1)
+            judged.append(hidden[judges])
+            return hidden[predicts][None]
+
+        with self.language.get_output_embeddings().register_forward_pre_hook(narrow):
+            logits = self.language(**inputs).logits[0].float()
+        with torch.autocast(self.device.place.type, enabled=False):
+            # Models differ widely in the scale of their last layer, and one learning rate must suit all.
+            return logits, self.head(functional.layer_norm(judged[0].float(), judged[0].shape[-1:]))
+
+    def losses(self, batch: Sequence[Encoded]) -> tuple[Tensor, Tensor, Tensor]:
+        """For each example: the loss summed over its answer, the loss on its bucket, and its value."""
+        tokens = self.tensor([(*example.prompt, *example.answer[:-1]) for example in batch])
+        ends = [row * tokens.shape[1] + len(example.prompt) - 1 for row, example in enumerate(batch)]
+        answered = [(row, ends[row] + n, token) for row, e in enumerate(batch) for n, token in enumerate(e.answer)]
+        rows, places, wanted = torch.tensor(answered, dtype=torch.long).view(-1, 3).to(tokens.device).T
+        judges, buckets = self.tensor([ends, [-1 if e.bucket is None else e.bucket for e in batch]])
+        with self.device.autocast():
+            # The padding follows all that is read, so it needs no mask, and attention can use its fastest kernel.
+            logits, sizes = self.read(places, judges, input_ids=tokens, use_cache=False)
+        by_token = functional.cross_entropy(logits, wanted, reduction="none")
+        by_example = sizes.new_zeros(len(batch)).index_add(0, rows, by_token)
+        return by_example, functional.cross_entropy(sizes, buckets, reduction="none", ignore_index=-1), value(sizes)
+
+
+def value(logits: Tensor) -> Tensor:
+    """The expected bucket, scaled to [0, 1]."""
+    return logits.softmax(-1) @ torch.linspace(0, 1, BUCKETS, device=logits.device)
