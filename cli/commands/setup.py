@@ -4,14 +4,12 @@ from typing import Any
 
 import click
 
-from verus_agent.cli.commands.shared import run
-
-_offline = click.option("--offline", is_flag=True, help="Download nothing.")
+from verus_agent.cli.commands.shared import run, verus_option
 
 
 @click.command()
 @click.argument("version", required=False)
-@_offline
+@click.option("--offline", is_flag=True, help="Download nothing: only check what is installed.")
 def install(**arguments: Any) -> None:
     """Install an official release of Verus, and its Rust toolchain.
 
@@ -21,4 +19,11 @@ def install(**arguments: Any) -> None:
     run("install", arguments)
 
 
-COMMANDS = [install]
+@click.command()
+@verus_option
+def doctor(**arguments: Any) -> None:
+    """Check Verus, Z3, cargo and the cache, and prove a small example."""
+    run("doctor", arguments)
+
+
+COMMANDS = [install, doctor]
