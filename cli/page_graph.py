@@ -79,18 +79,24 @@ def _code(text: str) -> Html:
 
 
 def _move(move: MoveRecord) -> Html:
-    state = "in the proof" if move.needed else move.outcome
-    return tag("div.move" + ".needed" * move.needed, _code(move.text), tag("span.dim", f"{move.tactic} · {state}"))
+    state = " · in the proof" if move.needed else "" if move.subgoal else f" · {_outcome(move)}"
+    return tag("div.move" + ".needed" * move.needed, _code(move.text), tag("span.dim", f"{move.tactic}{state}"))
+
+
+def _outcome(move: MoveRecord) -> str:
+    return move.outcome if move.outcome in ("holds", "unrefuted", "open", "unchecked") else f"fails: {move.outcome}"
 
 
 def _others(moves: Sequence[MoveRecord], noun: str) -> Html | None:
     if not moves:
         return None
     likeliest = sorted(moves, key=lambda move: -move.prior)[:_MOST_ROWS]
-    tally = ", ".join(f"{count} {outcome}" for outcome, count in Counter(m.outcome for m in moves).most_common())
+    tally = "; ".join(f"{outcome} ({count})" for outcome, count in Counter(map(_outcome, moves)).most_common())
     return tag(
         "details",
         tag("summary", plural(len(moves), f"other {noun}")),
         tag("p.dim", tally, f". The {len(likeliest)} likeliest:" * (len(likeliest) < len(moves))),
-        table("table", (noun.title(), "Tactic", "Outcome"), ((_code(m.text), m.tactic, m.outcome) for m in likeliest)),
+        table(
+            "table", (noun.title(), "Tactic", "Outcome"), ((_code(m.text), m.tactic, _outcome(m)) for m in likeliest)
+        ),
     )
