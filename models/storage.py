@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -97,4 +98,6 @@ def save(network: Network, manifest: Manifest, folder: Path) -> None:
         network.language.save_pretrained(str(staging), safe_serialization=True, save_embedding_layers=False)
         save_file(network.head.state_dict(), staging / _HEAD)
         (staging / "README.md").write_text(card(manifest), encoding="utf-8")
+        for weights in (_ADAPTER, _HEAD):  # safetensors would let only their owner read them
+            shutil.copymode(staging / "README.md", staging / weights)
         (staging / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")

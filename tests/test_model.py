@@ -136,6 +136,7 @@ def test_training_learns_and_the_adapter_loads_with_plain_peft(trained):
     manifest = Manifest.read(out)
     assert manifest.after.step_loss < manifest.before.step_loss and manifest.after.size_loss < manifest.before.size_loss
     assert {path.suffix for path in out.glob("[!.]*")} == {".json", ".safetensors", ".md"}
+    assert (out / "adapter_model.safetensors").stat().st_mode == (out / "README.md").stat().st_mode
     assert not json.loads((out / "adapter_config.json").read_text())["modules_to_save"]
     assert f"{manifest.after.step_loss:.3f}" in (out / "README.md").read_text()
     plain, ours = peft.AutoPeftModelForCausalLM.from_pretrained(out), ProofModel.load(out, CPU)
