@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import trio
 
@@ -32,26 +32,39 @@ class Deadline:
         return max(min(self.searching, self.remaining - _GATE_RUNS * run_seconds), 0)
 
 
+@dataclass
+class _Window:
+    last_start: float = math.inf
+    end: float = math.inf
+
+
+@dataclass(frozen=True)
 class Timed:
     """A checker that runs out each search's own clock at a fixed time, so that the search keeps its best so far.
 
     A clock stands still while its search waits for a job, and so cannot keep a deadline by itself.
-    Every clock must have a time limit.
     """
 
-    def __init__(self, checker: Checker, seconds: float) -> None:
-        self._checker, self._end = checker, trio.current_time() + seconds
-        self.seconds = seconds * (1 - _SHRINKING)
-        self._last_start = trio.current_time() + self.seconds
+    _checker: Checker
+    _window: _Window = field(default_factory=_Window)
+
+    def sharing(self, checker: Checker) -> Timed:
+        return Timed(checker, self._window)
+
+    def start(self, seconds: float) -> float:
+        """Gives the time limit that each clock must have, or a shorter one."""
+        now, searching = trio.current_time(), seconds * (1 - _SHRINKING)
+        self._window.last_start, self._window.end = now + searching, now + seconds
+        return searching
 
     @property
     def is_open(self) -> bool:
-        return trio.current_time() < self._last_start
+        return trio.current_time() < self._window.last_start
 
     @contextlib.asynccontextmanager
     async def open(self, target: Target, steps: Sequence[Step], clock: Clock) -> AsyncIterator[Board]:
         if self.is_open:
-            with trio.move_on_at(self._end):
+            with trio.move_on_at(self._window.end):
                 async with self._checker.open(target, steps, clock) as board:
                     yield board
                 return

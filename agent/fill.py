@@ -12,7 +12,7 @@ from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
 from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter.crate import Crate, Target
-from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.gate import Accepted, gate
 from verus_agent.verus_adapter.guard.removals import without_placeholders
 from verus_agent.verus_adapter.guard.violation import Violation
@@ -146,13 +146,12 @@ class _Filling:
         if not self.filled:
             return None
         self.emit(Progress("", "checking with Verus"))
-        described = await self.runner.describe(Patch(self.runner.crate.sources))
-        require_verdict(described)
-        while self.filled and described.program:
+        program = await described(self.runner)
+        while self.filled:
             stubbed = [target for target in unproved if target not in self.filled]
             spans = Spans().union(*self.filled.values())
             try:
-                verdict = await gate(self.runner, described.program, self.draft.texts, stubbed, filled=spans)
+                verdict = await gate(self.runner, program, self.draft.texts, stubbed, filled=spans)
             except Violation as violation:  # its span is in the old text or the new, by the check that failed
                 faulty = {self.runner.crate.target_at(violation.span), self.draft.crate.target_at(violation.span)}
             else:
@@ -164,5 +163,4 @@ class _Filling:
             refused = [t for t in self.filled if t in faulty or self.draft.now[t] in faulty] or list(self.filled)
             self.draft = self.draft.taking(refused, fallback)
             self.filled = {target: spans for target, spans in self.filled.items() if target not in refused}
-        self.filled = {}
         return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -12,9 +12,10 @@ import trio
 
 from verus_agent.agent.deadline import Timed
 from verus_agent.agent.drafts import obligations_left, with_drafts
-from verus_agent.agent.episode import Episode, Proof
+from verus_agent.agent.episode import Episode
 from verus_agent.agent.guidance import ByTactic
 from verus_agent.agent.gym import Gym
+from verus_agent.agent.memory import Memory
 from verus_agent.agent.operators import Decompose, Recombine, Repair, Share
 from verus_agent.agent.remainder import remainder
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Seconds, Status
@@ -23,7 +24,8 @@ from verus_agent.agent.schemas.recall import Recall
 from verus_agent.agent.schemas.schema import Schema
 from verus_agent.agent.search import Search
 from verus_agent.agent.settings import Settings
-from verus_agent.agent.submission import submit
+from verus_agent.agent.submission import Submitted, restore, submit
+from verus_agent.agent.trace import Trace
 from verus_agent.agent.tracing import trace_of
 from verus_agent.verus_adapter.checker import Checker
 from verus_agent.verus_adapter.crate import Target
@@ -47,124 +49,178 @@ async def prove_crate(
 ) -> CrateReport:
     """Writes nothing to the crate. Raises `CompileError` if it does not compile. For `original`, see `Premises`."""
     emit(Progress("", "running Verus"))
-    started, deadline = trio.current_time(), settings.deadline
-    with trio.move_on_at(deadline.end) as scope:
+    started = trio.current_time()
+    with trio.move_on_at(settings.deadline.end) as scope:
         surveyed = await survey(runner)
-    began = trio.current_time()
+    seconds = trio.current_time() - started
     if scope.cancelled_caught:
-        return CrateReport(runner.crate, seconds=Seconds(began - started), out_of_time=True)
-    switchboard, warnings = Switchboard(surveyed), list[str]()
-    checker: Checker = switchboard if settings.checker == "switchboard" else Plain(surveyed)
-    budget, timed = settings.budget(surveyed.first.front_end_seconds), None
-    if (allowed := deadline.for_search(surveyed.first.seconds)) < math.inf:
-        checker = timed = Timed(checker, allowed)
-        budget = replace(budget, seconds=min(budget.seconds, timed.seconds))
-    gym = Gym(surveyed, checker, lambda target, doing: emit(Progress(target.name, doing)), original)
-    if timed:
-        gym.plain = cast(Plain, Timed(gym.plain, allowed))
-    wanted = [target for target in gym.functions if settings.wants(target) and only in (None, target.source.path)]
-    library, known = settings.library if wanted else None, list[Schema]()
-    try:
-        known = library.schemas() if library else []
-    except ToolError as error:  # no proof depends on it
-        library, warnings = None, [str(error)]
-    operators = Share(), Decompose(), Repair(), Recombine(Recall(known, runner.crate))
-    search = Search(gym, budget, operators, settings.value, settings.prior or ByTactic(settings.seed), settings.seed)
-    emit(Progress("", f"searching in {len(wanted)} of {len(surveyed.failing)} failing functions"))
-    episodes: list[Episode] = []
-    first = [target for target in wanted if settings.first is None or settings.first(target)]
-    for wave in (first, [target for target in wanted if target not in first]):
-        if timed is None or timed.is_open:
-            episodes += await _search_all(search, switchboard, wave, emit)
-    searched = trio.current_time()
-    deadline.searching -= searched - began
-    emit(Progress("", "checking with Verus"))
-    learnt: list[Schema] = []
-
-    async def generalise() -> None:
-        with trio.move_on_after(min(budget.seconds, deadline.for_search(0))):
-            learnt.extend(await closed_goals(surveyed, episodes))
-
-    async with trio.open_nursery() as nursery:
-        if library and settings.learns:
-            nursery.start_soon(generalise)
-        accepted, proofs = await submit(search, episodes, deadline)
-    if library and settings.learns:
-        learnt += whole_lemmas(
-            surveyed, [e for e in episodes if e.target in proofs], accepted.texts if accepted else {}
-        )
-        try:
-            library.add(learnt)
-        except ToolError as error:
-            warnings.append(str(error))
-    statuses = {
-        e.target: Status.PROVED if e.target in proofs else Status.TIMED_OUT if e.clock.expired else Status.FAILED
-        for e in episodes
-    }
-    trace = None
-    if episodes and (settings.traces or settings.keep_trace):
-        trace = await trace_of(surveyed, settings, episodes, statuses, proofs, accepted)
-    if trace and settings.traces:
-        try:
-            trace.save(settings.traces)
-        except ToolError as error:  # the proofs matter more
-            warnings.append(str(error))
-    accepted, reports = await _reports(search, settings, episodes, statuses, proofs, accepted)
+        return CrateReport(runner.crate, seconds=Seconds(seconds), out_of_time=True)
+    report = await _Proving(surveyed, settings, emit, original).run(only)
     emit(Progress("", ""))
-    return CrateReport(
-        runner.crate,
-        reports,
-        surveyed.elsewhere,
-        accepted,
-        list(placeholders(surveyed)),
-        warnings=warnings,
-        seconds=Seconds(began - started, searched - began, trio.current_time() - searched),
-        trace=trace if settings.keep_trace else None,
-    )
+    gate = trio.current_time() - started - seconds - report.seconds.search
+    return replace(report, seconds=replace(report.seconds, survey=seconds, gate=gate))
 
 
-async def _search_all(
-    search: Search, switchboard: Switchboard, wanted: Sequence[Target], emit: Callable[[Progress], None]
-) -> list[Episode]:
-    episodes: dict[Target, Episode] = {}
+class _Proving:
+    """All that follows one survey."""
 
-    async def run(target: Target) -> None:
-        episodes[target] = await search.run(target, search.budget)
-        switchboard.leave(target)
-        emit(Progress(target.name, ""))
+    def __init__(
+        self, surveyed: Survey, settings: Settings, emit: Callable[[Progress], None], original: Program | None
+    ) -> None:
+        self.surveyed, self.settings, self.emit = surveyed, settings, emit
+        self.switchboard, self.warnings = Switchboard(surveyed), list[str]()
+        checker: Checker = self.switchboard if settings.checker == "switchboard" else Plain(surveyed)
+        self.budget, self.timed = settings.budget(surveyed.first.front_end_seconds), None
+        if math.isfinite(min(settings.deadline.end, settings.deadline.searching)):
+            checker = self.timed = Timed(checker)
+        self.gym = Gym(surveyed, checker, lambda target, doing: emit(Progress(target.name, doing)), original)
+        if self.timed:
+            self.gym.plain = cast(Plain, self.timed.sharing(self.gym.plain))
+        self.memory = Memory(settings.cache, surveyed.runner, settings.variant) if settings.cache else None
+        self.library = settings.library
+        self.episodes: list[Episode] = []
+        self.statuses: dict[Target, Status] = {}
 
-    switchboard.expect(wanted)
-    async with trio.open_nursery() as nursery:
-        for target in wanted:
-            nursery.start_soon(run, target)
-    return [episodes[target] for target in wanted]
+    async def run(self, only: Path | None) -> CrateReport:
+        settings, surveyed = self.settings, self.surveyed
+        wanted = [t for t in self.gym.functions if settings.wants(t) and only in (None, t.source.path)]
+        restored = await self._restore(wanted)
+        wanted = [target for target in wanted if target not in restored.edits]
+        if self.memory and settings.remembers_failures:
+            self.statuses = dict.fromkeys(filter(self.memory.has_failed, wanted), Status.FAILED_BEFORE)
+        wanted = [target for target in wanted if target not in self.statuses]
+        began, search = trio.current_time(), self._search(wanted)
+        first = [target for target in wanted if settings.first and settings.first(target)] or wanted
+        for wave in (first, [target for target in wanted if target not in first]):
+            if wave and (self.timed is None or self.timed.is_open):
+                await self._search_all(search, wave)
+        seconds = trio.current_time() - began
+        settings.deadline.searching -= seconds
+        submitted = await self._submit(search, restored)
+        self._remember(submitted, first)
+        trace = await self._trace(submitted)
+        accepted, reports = await self._reports(submitted)
+        return CrateReport(
+            surveyed.runner.crate,
+            reports,
+            surveyed.elsewhere,
+            accepted,
+            list(placeholders(surveyed)),
+            warnings=self.warnings,
+            seconds=Seconds(search=seconds),
+            trace=trace,
+        )
 
+    async def _restore(self, wanted: Sequence[Target]) -> Submitted:
+        if self.memory is None or self.settings.traces or self.settings.keep_trace:  # a trace needs its searches
+            return Submitted()
+        if remembered := {target: edits for target in wanted if (edits := self.memory.proof(target))}:
+            self.emit(Progress("", "checking remembered proofs with Verus"))
+        restored = await restore(self.surveyed, remembered, self.budget.seconds, self.settings.deadline)
+        for target in remembered.keys() - restored.edits.keys():
+            self.memory.forget(target)
+        return restored
 
-async def _reports(
-    search: Search,
-    settings: Settings,
-    episodes: Sequence[Episode],
-    statuses: Mapping[Target, Status],
-    proofs: Mapping[Target, Proof],
-    accepted: Accepted | None,
-) -> tuple[Accepted | None, list[FunctionReport]]:
-    surveyed: Survey = search.gym.survey
-    failed = [episode for episode in episodes if episode.target not in proofs]
-    remainders = {episode.target: remainder(episode) for episode in failed}
-    seconds = min(search.budget.seconds, settings.deadline.remaining)
-    left = await obligations_left(surveyed, {episode.target: episode.base for episode in failed}, seconds)
-    drafted: set[Target] = set()
-    if settings.keep_partial:
-        drafts = {target: found.draft for target, found in remainders.items() if found.draft}
-        accepted, drafted = await with_drafts(surveyed, accepted, drafts)
-    reports = []
-    for target, errors in surveyed.failing.items():
-        if accepted and target in proofs:
-            reliance = accepted.reliances[target]
-            reports.append(FunctionReport(target, Status.PROVED, (), reliance.given, reliance.trusted))
-        elif target in remainders:
-            status, rest = statuses[target], left.get(target) or errors
-            reports.append(FunctionReport(target, status, rest, (), (), remainders[target], target in drafted))
-        else:
-            reports.append(FunctionReport(target, Status.SKIPPED, errors))
-    return accepted, reports
+    def _search(self, wanted: Sequence[Target]) -> Search:
+        settings, known = self.settings, list[Schema]()
+        self.library = self.library if wanted else None
+        try:
+            known = self.library.schemas() if self.library else []
+        except ToolError as error:  # no proof depends on it
+            self.library = None
+            self.warnings.append(str(error))
+        if self.timed:
+            seconds = self.timed.start(settings.deadline.for_search(self.surveyed.first.seconds))
+            self.budget = replace(self.budget, seconds=min(self.budget.seconds, seconds))
+        if wanted:
+            self.emit(Progress("", f"searching in {len(wanted)} of {len(self.surveyed.failing)} failing functions"))
+        operators = Share(), Decompose(), Repair(), Recombine(Recall(known, self.surveyed.runner.crate))
+        prior = settings.prior or ByTactic(settings.seed)
+        return Search(self.gym, self.budget, operators, settings.value, prior, settings.seed)
+
+    async def _search_all(self, search: Search, wave: Sequence[Target]) -> None:
+        episodes: dict[Target, Episode] = {}
+
+        async def run(target: Target) -> None:
+            episodes[target] = await search.run(target, search.budget)
+            self.switchboard.leave(target)
+            self.emit(Progress(target.name, ""))
+
+        self.switchboard.expect(wave)
+        async with trio.open_nursery() as nursery:
+            for target in wave:
+                nursery.start_soon(run, target)
+        self.episodes += [episodes[target] for target in wave]
+        self.statuses |= {t: Status.TIMED_OUT if e.clock.expired else Status.FAILED for t, e in episodes.items()}
+
+    async def _submit(self, search: Search, restored: Submitted) -> Submitted:
+        """The library learns while the gate runs."""
+        library, learnt = self.library if self.settings.learns else None, list[Schema]()
+
+        async def generalise() -> None:
+            with trio.move_on_after(min(self.budget.seconds, self.settings.deadline.for_search(0))):
+                learnt.extend(await closed_goals(self.surveyed, self.episodes))
+
+        if self.episodes:
+            self.emit(Progress("", "checking with Verus"))
+        async with trio.open_nursery() as nursery:
+            if library:
+                nursery.start_soon(generalise)
+            submitted = await submit(search, self.episodes, restored, self.settings.deadline)
+        self.statuses |= dict.fromkeys(submitted.edits, Status.PROVED)
+        if library:
+            proved = [episode for episode in self.episodes if episode.target in submitted.proofs]
+            learnt += whole_lemmas(self.surveyed, proved, submitted.accepted.texts if submitted.accepted else {})
+            try:
+                library.add(learnt)
+            except ToolError as error:
+                self.warnings.append(str(error))
+        return submitted
+
+    def _remember(self, submitted: Submitted, first: Sequence[Target]) -> None:
+        """A search that ran out of time gets another turn if it started late, or shared its time with one that won."""
+        if self.memory is None:
+            return
+        for target in submitted.proofs:
+            self.memory.keep(target, submitted.edits[target])
+        if self.settings.remembers_failures and not submitted.undecided:
+            for target, status in self.statuses.items():
+                if status is Status.FAILED or (status is Status.TIMED_OUT and target in first and not submitted.proofs):
+                    self.memory.keep_failure(target)
+
+    async def _trace(self, submitted: Submitted) -> Trace | None:
+        settings = self.settings
+        if not (self.episodes and (settings.traces or settings.keep_trace)):
+            return None
+        trace = await trace_of(
+            self.surveyed, settings, self.episodes, self.statuses, submitted.proofs, submitted.accepted
+        )
+        if settings.traces:
+            try:
+                trace.save(settings.traces)
+            except ToolError as error:  # the proofs matter more
+                self.warnings.append(str(error))
+        return trace if settings.keep_trace else None
+
+    async def _reports(self, submitted: Submitted) -> tuple[Accepted | None, list[FunctionReport]]:
+        surveyed, accepted = self.surveyed, submitted.accepted
+        failed = [episode for episode in self.episodes if episode.target not in submitted.proofs]
+        remainders = {episode.target: remainder(episode) for episode in failed}
+        seconds = min(self.budget.seconds, self.settings.deadline.remaining)
+        left = await obligations_left(surveyed, {episode.target: episode.base for episode in failed}, seconds)
+        drafted: set[Target] = set()
+        if self.settings.keep_partial:
+            drafts = {target: found.draft for target, found in remainders.items() if found.draft}
+            accepted, drafted = await with_drafts(surveyed, accepted, drafts)
+        reports = []
+        for target, errors in surveyed.failing.items():
+            status = self.statuses.get(target, Status.SKIPPED)
+            if accepted and status is Status.PROVED:
+                reliance, remembered = accepted.reliances[target], target not in submitted.proofs
+                reports.append(FunctionReport(target, status, (), reliance.given, reliance.trusted, cached=remembered))
+            elif target in remainders:
+                rest = left.get(target) or errors
+                reports.append(FunctionReport(target, status, rest, (), (), remainders[target], target in drafted))
+            else:
+                reports.append(FunctionReport(target, status, errors))
+        return accepted, reports

@@ -24,6 +24,7 @@ class Status(Enum):
     PROVED = "proved"
     FAILED = "no proof found"
     TIMED_OUT = "no proof found within the budget"
+    FAILED_BEFORE = "no proof found by an earlier search"  # only in the hook
     SKIPPED = "not attempted"
     PLACEHOLDER = "still holds a placeholder"  # only when filling: Verus passes it, so it has no error
 
@@ -37,6 +38,7 @@ class FunctionReport:
     trusted: Sequence[str] = ()
     remainder: Remainder = field(default_factory=Remainder)
     drafted: bool = False  # the accepted text holds its draft
+    cached: bool = False  # its proof was remembered, and passed the gate again
 
     @property
     def errors(self) -> Sequence[Diagnostic]:
@@ -68,6 +70,7 @@ class CrateReport:
     trace: Trace | None = None  # if `Settings.keep_trace`, and something was searched
     compiles: bool = True  # if not, `elsewhere` says why
     out_of_time: bool = False  # the deadline came before Verus had a verdict
+    cached: bool = False  # Verus verified this very state before, and was not run
 
     @property
     def verifies(self) -> bool:

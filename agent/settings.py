@@ -12,6 +12,7 @@ from verus_agent.agent.guidance import BySize, Prior, Value
 from verus_agent.agent.gym import is_named
 from verus_agent.agent.schemas.store import Library
 from verus_agent.verus_adapter.budget import Budget
+from verus_agent.verus_adapter.cache import Cache
 from verus_agent.verus_adapter.crate import Target
 
 _DEFAULT_SECONDS = 30.0
@@ -43,6 +44,15 @@ class Settings:
     first: Callable[[Target], bool] | None = None  # these are searched before the others start
     deadline: Deadline = field(default_factory=Deadline)
     keep_trace: bool = False  # in the report
+    cache: Cache | None = None  # of proofs
+    remembers_failures: bool = False  # and so does not repeat a search until its inputs change
+
+    @property
+    def variant(self) -> tuple[object, ...]:
+        """A remembered proof stands in only for a search like its own, which also taught the same library."""
+        taught = self.library.path.absolute() if self.library and self.learns else None
+        guides = type(self.value).__name__, type(self.prior).__name__
+        return self.seed, self.checker, self.max_runs, self.max_units, guides, taught
 
     def wants(self, target: Target) -> bool:
         named = not self.functions or any(is_named(target, name) for name in self.functions)

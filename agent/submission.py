@@ -1,9 +1,9 @@
-"""Puts the proofs that were found to the gate, and deals with those on which it disagrees with the checker."""
+"""Puts proofs to the gate, and deals with those on which it disagrees with the checker or the cache."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import trio
 
@@ -15,13 +15,33 @@ from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Edit, Patch, Piece
 from verus_agent.verus_adapter.gate import Accepted, gate
 from verus_agent.verus_adapter.guard.violation import Violation
-from verus_agent.verus_adapter.render import render, without_repeats
+from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Outcome, require_verdict
 from verus_agent.verus_adapter.steps import Step, with_declarations
 from verus_agent.verus_adapter.survey import Survey, blame
 
 _SEARCHES = 3
 _PATIENCE = 10  # times the first run, for a run of the gate
+Edits = Mapping[Target, Sequence[Edit]]
+
+
+@dataclass(frozen=True)
+class Submitted:
+    accepted: Accepted | None = None
+    edits: Edits = field(default_factory=dict)  # of each function that is proved in it
+    proofs: Mapping[Target, Proof] = field(default_factory=dict)  # of those that a search proved
+    undecided: bool = False  # a run of the gate timed out, so a refused proof may have been good
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    targets: set[Target | None]
+    culprits: set[Step] = field(default_factory=set)
+    timed_out: bool = False
+
+    def among(self, targets: Iterable[Target]) -> list[Target]:
+        """All of them, if the fault lies in none."""
+        return [target for target in targets if target in self.targets] or list(targets)
 
 
 @dataclass
@@ -48,57 +68,83 @@ class _Entry:
             self.searches += 1
 
 
-async def submit(
-    search: Search, episodes: Iterable[Episode], deadline: Deadline
-) -> tuple[Accepted | None, dict[Target, Proof]]:
-    """What the gate accepted, and the proofs in it. A proof in hand is judged even after the deadline."""
-    surveyed = search.gym.survey
-    entries = {episode.target: _Entry(episode.proofs, episode.left) for episode in episodes}
+async def restore(surveyed: Survey, remembered: Edits, seconds: float, deadline: Deadline) -> Submitted:
+    """The remembered proofs that still pass."""
+    edits = dict(remembered)
+    while edits:
+        trial = _Trial(surveyed, edits, seconds)
+        if isinstance(verdict := await trial.judge(), Accepted):
+            return Submitted(await trial.quietened(verdict, deadline), edits)
+        for target in verdict.among(edits):
+            del edits[target]
+    return Submitted()
+
+
+async def submit(search: Search, episodes: Iterable[Episode], restored: Submitted, deadline: Deadline) -> Submitted:
+    """Adds to the restored proofs. A proof in hand is judged even after the deadline."""
+    entries, undecided = {episode.target: _Entry(episode.proofs, episode.left) for episode in episodes}, False
     while entries := {target: entry for target, entry in entries.items() if entry.options}:
-        edits = without_repeats((target, render(target, entry.options[0])) for target, entry in entries.items())
-        patch = Patch(surveyed.runner.crate.sources, edits)
-        unproved = [target for target in surveyed.failing if target not in entries]
-        timeout = search.budget.seconds * len(entries) + _PATIENCE * surveyed.first.seconds
-        try:
-            verdict = await gate(surveyed.runner, surveyed.program, patch.texts, unproved, timeout)
-        except Violation as violation:
-            places = (violation.span, patch.original(violation.span))
-            refused, culprits = set(map(surveyed.runner.crate.target_at, places)), set[Step]()
+        proofs = {target: entry.options[0] for target, entry in entries.items()}
+        edits = {**restored.edits, **{target: render(target, proof) for target, proof in proofs.items()}}
+        trial = _Trial(search.gym.survey, edits, search.budget.seconds)
+        if not isinstance(verdict := await trial.judge(), Accepted):
+            undecided |= verdict.timed_out
+            for target in verdict.among(entries):
+                await entries[target].refuse(search, target, verdict.culprits)
+        elif due := {target: entry for target, entry in entries.items() if not (entry.shrunk or entry.reshrunk)}:
+            for target, entry in due.items():
+                entry.options.insert(0, await search.reshrink(target, entry.options[0]))
+                entry.reshrunk = True
         else:
-            if isinstance(verdict, Accepted):
-                due = {target: entry for target, entry in entries.items() if not (entry.shrunk or entry.reshrunk)}
-                if not due:
-                    proofs = {target: entry.options[0] for target, entry in entries.items()}
-                    with trio.move_on_at(deadline.end):
-                        verdict = await _quietened(surveyed, patch, verdict, unproved, timeout)
-                    return verdict, proofs
-                for target, entry in due.items():
-                    entry.options.insert(0, await search.reshrink(target, entry.options[0]))
-                    entry.reshrunk = True
-                continue
-            if verdict.run.outcome is Outcome.CRASHED:
-                require_verdict(verdict.run)
-            refused = {blame(surveyed.runner, patch, error)[0] for error in verdict.errors}
-            culprits = set(filter(None, map(patch.blamed, verdict.errors)))
-        for target in [target for target in entries if target in refused] or list(entries):
-            await entries[target].refuse(search, target, culprits)
-    return None, {}
+            return Submitted(await trial.quietened(verdict, deadline), edits, proofs, undecided)
+    return replace(restored, undecided=undecided)
 
 
-async def _quietened(
-    surveyed: Survey, patch: Patch, accepted: Accepted, unproved: Sequence[Target], timeout: float
-) -> Accepted:
-    """Marks `#![auto]` each new quantifier whose triggers Verus would remark on in every run."""
-    sources = surveyed.runner.crate.changed(accepted.texts)
-    remarks = (remark for remark in accepted.remarks if remark.message.startswith("automatically chose triggers"))
-    edits = []
-    for span in dict.fromkeys(span for remark in remarks for span in remark.spans if patch.is_new(span)):
-        keyword, _, rest = accepted.texts[span.path][span.start : span.end].partition(b"|")
-        if keyword.lstrip(b"(") in (b"forall", b"exists", b"choose"):
-            edits.append(Edit.insert(sources[span.path], span.end - len(rest.partition(b"|")[2]), Piece(" #![auto]")))
-    if not edits:
+class _Trial:
+    """The proofs of some functions in one text, with the other failing functions stubbed."""
+
+    def __init__(self, surveyed: Survey, edits: Edits, seconds: float) -> None:
+        self._surveyed, self._crate = surveyed, surveyed.runner.crate
+        self._unproved = [target for target in surveyed.failing if target not in edits]
+        self._timeout = seconds * len(edits) + _PATIENCE * surveyed.first.seconds
+        kept: dict[object, Edit] = {}
+        for target in filter(edits.__contains__, surveyed.failing):
+            for edit in edits[target]:  # the functions of one module share a helper lemma
+                text = "".join("".join(piece.text for piece in edit.pieces).split())
+                is_helper = edit.span.start <= target.function.start
+                kept.setdefault((target.function.scope.module, text) if is_helper else len(kept), edit)
+        self._patch = Patch(self._crate.sources, kept.values())
+
+    async def judge(self) -> Accepted | _Refusal:
+        runner, patch = self._surveyed.runner, self._patch
+        try:
+            verdict = await gate(runner, self._surveyed.program, patch.texts, self._unproved, self._timeout)
+        except Violation as violation:
+            return _Refusal(set(map(self._crate.target_at, (violation.span, patch.original(violation.span)))))
+        if isinstance(verdict, Accepted):
+            return verdict
+        if verdict.run.outcome is Outcome.CRASHED:
+            require_verdict(verdict.run)
+        return _Refusal(
+            {blame(runner, patch, error)[0] for error in verdict.errors},
+            set(filter(None, map(patch.blamed, verdict.errors))),
+            verdict.run.outcome is Outcome.TIMED_OUT,
+        )
+
+    async def quietened(self, accepted: Accepted, deadline: Deadline) -> Accepted:
+        """Marks `#![auto]` each new quantifier whose triggers Verus would remark on in every run."""
+        sources, edits = self._crate.changed(accepted.texts), []
+        remarks = (remark for remark in accepted.remarks if remark.message.startswith("automatically chose triggers"))
+        for span in dict.fromkeys(span for remark in remarks for span in remark.spans if self._patch.is_new(span)):
+            keyword, _, rest = accepted.texts[span.path][span.start : span.end].partition(b"|")
+            if keyword.lstrip(b"(") in (b"forall", b"exists", b"choose"):
+                body = span.end - len(rest.partition(b"|")[2])
+                edits.append(Edit.insert(sources[span.path], body, Piece(" #![auto]")))
+        if edits:
+            texts = {**accepted.texts, **Patch(sources, edits).texts}
+            with trio.move_on_at(deadline.end):
+                verdict = await gate(
+                    self._surveyed.runner, self._surveyed.program, texts, self._unproved, self._timeout
+                )
+                return verdict if isinstance(verdict, Accepted) else accepted
         return accepted
-    verdict = await gate(
-        surveyed.runner, surveyed.program, {**accepted.texts, **Patch(sources, edits).texts}, unproved, timeout
-    )
-    return verdict if isinstance(verdict, Accepted) else accepted

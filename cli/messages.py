@@ -40,13 +40,13 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """Source text must not be able to steer the terminal."""
     return "".join("\ufffd" if unicodedata.category(c) == "Cc" else c for c in text.replace("\t", "    "))
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in _visible(text))
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in visible(text))
 
 
 def in_crate(found: Diagnostic, sources: Mapping[Path, Source]) -> list[tuple[Span, Label]]:
@@ -78,12 +78,12 @@ def diagnostic(found: Diagnostic, sources: Mapping[Path, Source]) -> str:
             if previous and number > previous + 1:
                 lines.append(gutter("..."))
             if number != previous:
-                lines.append(gutter(f"{number:>{len(margin)}} | ") + _visible(text))
+                lines.append(gutter(f"{number:>{len(margin)}} | ") + visible(text))
             marks = ("^" if label.primary else "-") * max(
                 _width(text[column - 1 : end - 1 if last == number else None]), 1
             )
             underline = click.style(f"{marks} {label.text}".rstrip(), fg="red" if label.primary else "blue", bold=True)
             lines.append(gutter(f"{margin} | ") + " " * _width(text[: column - 1]) + underline)
             previous = number
-    lines += [gutter(f"{margin} = ") + "\n".join(map(_visible, note.split("\n"))) for note in found.notes]
+    lines += [gutter(f"{margin} = ") + "\n".join(map(visible, note.split("\n"))) for note in found.notes]
     return "\n".join(lines) + "\n"

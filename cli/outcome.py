@@ -25,7 +25,8 @@ def describe(report: CrateReport) -> list[str]:
     for function in report.functions:
         name, where = function.target.name, f"  {place(function.target.span, sources)}"
         if function.status is Status.PROVED:
-            texts.append(header("proved", name + f", given {', '.join(function.given)}" * bool(function.given)) + where)
+            given = f", given {', '.join(function.given)}" * bool(function.given)
+            texts.append(header("proved", name + given) + where + "  (from the cache)" * function.cached)
         elif function.status is Status.PLACEHOLDER:
             texts.append(header("warning", f"`{name}` {function.status.value}") + where)
         else:
@@ -76,4 +77,5 @@ def summary(reports: Sequence[CrateReport], seconds: float, *, written: bool) ->
         parts.append("everything verifies" if written or not proved else "nothing written")
     else:
         parts.append("obligations remain")
-    return f"{'; '.join(parts)} in {seconds:.1f} s"
+    cached = " (from the cache)" * all(report.cached for report in reports)
+    return f"{'; '.join(parts)}{cached} in {seconds:.1f} s"

@@ -6,32 +6,47 @@ import sys
 from typing import Any
 
 from verus_agent.agent.report import CrateReport
-from verus_agent.cli.api import Call
+from verus_agent.cli.call import Call
 from verus_agent.cli.messages import diagnostic, header, say, shown
 from verus_agent.cli.outcome import describe, summary
 from verus_agent.cli.patches import patch
 from verus_agent.cli.progress import live_progress
 from verus_agent.cli.request import Request
+from verus_agent.cli.result import Result
 from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.survey import CompileError
 
 
-async def run(diff: bool, check: bool, **options: Any) -> int:  # noqa: ANN401 - fields of `Request`
+async def run(diff: bool, check: bool, output_format: str, **options: Any) -> int:  # noqa: ANN401 - of `Request`
     def show(report: CrateReport) -> None:
-        if not report.compiles:
-            return say(compile_errors(CompileError(report.elsewhere), report.crate), err=True)
         if diff:
             sys.stdout.buffer.write(patch(report))
-        for text in describe(report):
-            say(text, err=diff)
-        return None
+        if output_format == "full" and not report.compiles:
+            say(compile_errors(CompileError(report.elsewhere), report.crate), err=True)
+        elif output_format == "full":
+            for text in describe(report):
+                say(text, err=diff)
 
     with live_progress() as progress:
         call = Call(Request(write=not (diff or check), progress=progress, **options))
         result = await call.run(show)
+    if output_format != "full":
+        _show_for_tools(result, output_format, err=diff)
     if all(report.compiles for report in call.reports):
-        say(summary(call.reports, result.seconds, written=call.request.write), err=diff)
+        text = summary(call.reports, result.seconds, written=call.request.write)
+        say(text, err=diff or output_format not in ("full", "concise"))
     return result.exit_status
+
+
+def _show_for_tools(result: Result, output_format: str, *, err: bool) -> None:
+    from verus_agent.cli.findings import findings
+    from verus_agent.cli.formats import DOCUMENTS, LINES
+
+    if output_format in DOCUMENTS:
+        sys.stdout.buffer.write(DOCUMENTS[output_format](result).encode() + b"\n")
+    else:
+        for finding in findings(result):
+            say(LINES[output_format](finding), err=err)
 
 
 def compile_errors(error: CompileError, crate: Crate) -> str:

@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from verus_agent.agent.report import Progress
+from verus_agent.verus_adapter.cargo import CargoOptions
 from verus_agent.verus_adapter.errors import ToolError
 
 Name = str | os.PathLike[str]
@@ -21,6 +22,7 @@ class Request:
     _: KW_ONLY
     functions: Sequence[str] = ()
     at: tuple[Name, int] | None = None  # a file, and a line counted from 1
+    skip: Sequence[str] = ()
     write: bool = True
     fill: bool = False
     keep_partial: bool = False
@@ -34,6 +36,15 @@ class Request:
     no_library: bool = False
     traces: Name | None = None
     keep_traces: bool = False  # gives each crate's report its `trace`
+    no_cache: bool = False
+    packages: Sequence[str] = ()
+    workspace: bool = False
+    exclude: Sequence[str] = ()
+    features: Sequence[str] = ()
+    all_features: bool = False
+    no_default_features: bool = False
+    locked: bool = False
+    offline: bool = False
     verus: str | None = None
     jobs: int | None = None
     flags: Sequence[str] = ()
@@ -43,8 +54,21 @@ class Request:
         for name in ("deadline", "timeout", "max_runs", "max_units", "jobs"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ToolError(f"`{name}` must be above 0, not {value}")
-        for name in ("functions", "flags"):
+        for name in ("functions", "skip", "packages", "exclude", "features", "flags"):
             if isinstance(getattr(self, name), str):
                 raise ToolError(f"`{name}` must be a list of strings, not one string")
         if self.checker not in ("switchboard", "plain"):
             raise ToolError(f"`checker` must be switchboard or plain, not {self.checker}")
+
+    @property
+    def cargo_options(self) -> CargoOptions:
+        return CargoOptions(
+            tuple(self.packages),
+            self.workspace,
+            tuple(self.exclude),
+            tuple(self.features),
+            self.all_features,
+            self.no_default_features,
+            self.locked,
+            self.offline,
+        )

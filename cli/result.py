@@ -16,12 +16,13 @@ from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.syntax.source import Source, Span
 
 FORMAT = 1
-FunctionStatus = Literal["proved", "failed", "timed_out", "skipped", "placeholder"]
+FunctionStatus = Literal["proved", "failed", "timed_out", "failed_before", "skipped", "placeholder"]
 CrateStatus = Literal["verified", "unproved", "does_not_compile", "out_of_time"]
 _STATUSES: dict[Status, FunctionStatus] = {
     Status.PROVED: "proved",
     Status.FAILED: "failed",
     Status.TIMED_OUT: "timed_out",
+    Status.FAILED_BEFORE: "failed_before",
     Status.SKIPPED: "skipped",
     Status.PLACEHOLDER: "placeholder",
 }
@@ -70,6 +71,7 @@ class FunctionResult(msgspec.Struct, frozen=True):
     invariants: list[str]
     goals: list[OpenGoal]
     drafted: bool
+    cached: bool
 
 
 class CrateResult(msgspec.Struct, frozen=True):
@@ -81,6 +83,7 @@ class CrateResult(msgspec.Struct, frozen=True):
     warnings: list[str]
     edits: list[Edit]
     seconds: Seconds
+    cached: bool
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -124,6 +127,7 @@ def _function(function: FunctionReport, sources: Mapping[Path, Source]) -> Funct
         list(function.remainder.invariants),
         list(function.remainder.goals),
         function.drafted,
+        function.cached,
     )
 
 
@@ -139,4 +143,5 @@ def _crate(report: CrateReport) -> CrateResult:
         list(report.warnings),
         [Edit(_location(span, sources), text) for span, text in replacements(report)],
         report.seconds,
+        report.cached,
     )

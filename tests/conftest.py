@@ -26,8 +26,20 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"SKIPPED {report.nodeid}: {report.longrepr[2]}", yellow=True)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    """Shared by the tests of one process, for the index of vstd's lemmas. No test may download Verus."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VERUS_AGENT_MIRROR", "unusable")
+        for name in ("VERUS_AGENT_CACHE", "GITHUB_WORKSPACE"):
+            patch.delenv(name, raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
-def own_libraries(tmp_path_factory, monkeypatch):
+def own_stores(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("VERUS_AGENT_CACHE", str(tmp_path_factory.mktemp("results")))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
     monkeypatch.delenv("VERUS_AGENT_LIBRARY", raising=False)
 

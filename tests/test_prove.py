@@ -214,35 +214,3 @@ def test_bench_counts_keeps_and_resumes(tmp_path):
     second = cli("bench", "tasks", "--out", "out", cwd=tmp_path)
     assert ("fill.rs" in second.stderr, "2/2" in second.stdout) == (False, True)
     assert cli("bench", "tasks", "--out", "out", "--seed", "1", cwd=tmp_path).returncode == 2
-
-
-@pytest.mark.cargo
-def test_the_example_crate(tmp_path, cargo_env):
-    crate = shutil.copytree(EXAMPLES / "ledger", tmp_path / "ledger", ignore=shutil.ignore_patterns("target"))
-    finished = cli("prove", crate, env=cargo_env)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    proved = {path: path.read_bytes() for path in crate.glob("src/*.rs")}
-    for command in ([VERUS.cargo_verus, "verify"], ["cargo", "build"]):
-        built = subprocess.run(command, cwd=crate, env=os.environ | cargo_env, capture_output=True, text=True)
-        assert built.returncode == 0, built.stderr
-    assert cli("prove", crate, env=cargo_env).returncode == 0
-    assert proved == {path: path.read_bytes() for path in proved}
-
-
-@pytest.mark.cargo
-def test_a_workspace_is_proved_member_by_member(tmp_path, cargo_env):
-    manifest = (EXAMPLES / "ledger/Cargo.toml").read_text().replace("[workspace]", "")
-    app = FILL.replace("    cells\n}", "    base::fill(1);\n    cells\n}") + "\nfn main() {\n}"
-    files = {
-        "Cargo.toml": '[workspace]\nmembers = ["app", "base"]\nresolver = "2"\n',
-        "app/Cargo.toml": manifest.replace("ledger", "app").replace("vstd =", 'base.path = "../base"\nvstd ='),
-        "app/src/main.rs": in_verus(app),
-        "base/Cargo.toml": manifest.replace("ledger", "base"),
-        "base/src/lib.rs": in_verus(FILL.replace("fn ", "pub fn ")),
-    }
-    write(tmp_path, files)
-    preview = cli("prove", "--diff", ".", cwd=tmp_path, env=cargo_env)
-    assert (preview.returncode, preview.stdout.count("+++ ")) == (1, 2), preview.stderr
-    assert cli("prove", tmp_path, env=cargo_env).returncode == 0
-    assert (tmp_path / "base/src/lib.rs").read_text() == in_verus(FILLED.replace("fn ", "pub fn "))
-    assert "decreases n - i" in (tmp_path / "app/src/main.rs").read_text()

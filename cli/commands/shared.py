@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib
 import os
+import signal
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -58,6 +59,18 @@ verus_options = options(
         help="How many Verus runs and solvers at once.  [default: one for each core]",
     ),
 )
+cargo_options = options(
+    click.option("--manifest-path", type=PATH, metavar="FILE", help="The Cargo.toml, in place of PATH."),
+    click.option("--package", "-p", "packages", multiple=True, metavar="NAME", help="Only this package. Repeatable."),
+    click.option("--workspace", is_flag=True, help="Every member of the workspace."),
+    click.option("--exclude", multiple=True, metavar="NAME", help="Leave out this package. Repeatable."),
+    click.option("--features", "-F", multiple=True, metavar="NAMES", help="Features, between commas or spaces."),
+    click.option("--all-features", is_flag=True, help="Every feature."),
+    click.option("--no-default-features", is_flag=True, help="Leave the `default` feature off."),
+    click.option("--locked", is_flag=True, help="Fail if Cargo.lock would change."),
+    click.option("--offline", is_flag=True, help="Download nothing: no crate, no Verus and no Rust."),
+    click.option("--frozen", is_flag=True, help="Both --locked and --offline."),
+)
 search_options = options(
     click.option(
         "--timeout",
@@ -90,6 +103,7 @@ search_options = options(
 
 
 def run(name: str, arguments: Mapping[str, object]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # click would exit with 1, which means that obligations remain
     gc.disable()  # importing makes many objects and no garbage
     command = importlib.import_module(f"verus_agent.cli.{name}")
     from verus_agent.cli.runtime import finish
