@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from verus_agent.agent.remainder import Remainder
@@ -43,9 +43,13 @@ class FunctionReport:
     @property
     def errors(self) -> Sequence[Diagnostic]:
         """The survey excuses a loop without a measure, so that may be a failure with no error from Verus."""
-        if self.left or self.status in (Status.PROVED, Status.PLACEHOLDER):
+        if self.status in (Status.PROVED, Status.PLACEHOLDER):
             return self.left
-        return [Diagnostic("error", "loop must have a decreases clause", "", (Label(self.target.span, "", True),))]
+        unmeasured = Diagnostic("error", "loop must have a decreases clause", "", (Label(self.target.span, "", True),))
+        *first, last = self.left or [unmeasured]
+        if self.status is Status.SKIPPED and (reason := self.target.function.unreadable):
+            last = replace(last, notes=(*last.notes, f"note: verus-agent cannot read `{self.target.name}`: {reason}"))
+        return [*first, last]
 
 
 @dataclass(frozen=True)

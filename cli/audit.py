@@ -8,8 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from verus_agent.cli.messages import _visible as visible
-from verus_agent.cli.messages import diagnostic, header, in_crate, place, say, shown
+from verus_agent.cli.messages import diagnostic, header, in_crate, place, say, shown, visible
 from verus_agent.cli.runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
 from verus_agent.verus_adapter.audit import audit_pair, pair_up
 from verus_agent.verus_adapter.budget import Jobs

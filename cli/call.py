@@ -124,7 +124,9 @@ class Call:
         else:
             inputs = Inputs()
             report = await self._afresh(located, verus, settings, inputs if known else None)
-            state = _state_after(report, verus, inputs)
+            state = _state_after(report, verus, inputs) if known else None
+            if known and report.verifies and not state:
+                self._say(f"the verdict is not cached: {inputs.unknown}")
         self._say("")
         if self._cache and known:
             if state:

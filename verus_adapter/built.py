@@ -53,6 +53,8 @@ def _note(inputs: Inputs, messages: list[_Message], manifest: Path, workspace: P
     _require_only(artifacts, invocation)
     # The build itself may have written these, so they need not be older than its start.
     inputs.read([workspace / "Cargo.lock"], by=now)
+    exports = (Path(name).with_suffix(".vir") for artifact in artifacts for name in artifact.filenames)
+    inputs.read(filter(Path.exists, exports), by=now)
     for script in scripts:
         inputs.variables.update(name for kind, name in _directives(script) if kind == "env-changed")
         if script.is_local:

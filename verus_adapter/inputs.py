@@ -54,22 +54,30 @@ class Inputs:
             self.read([file]) if os.path.exists(file) else self.absent.add(file)  # noqa: PTH110 - it never raises
 
     def state(self, verus: Verus, crate: Crate, placeholders: Sequence[Span]) -> State | None:
-        """For a crate whose text Verus has just verified. None if some input cannot be known."""
-        if self.unknown or not self.heard or not_plain(crate.invocation.flags):
-            return None
-        if not verus.program.with_name("verus-root").exists():  # a wrapper could run any Verus
-            return None
+        """For a crate whose text Verus has just verified. If some input cannot be known, `unknown` says which."""
         try:
-            self.read(path for path in verus.program.parent.iterdir() if path.is_file())
-            self._surroundings(crate)
-            stamps = {path: stamp(str(path)) for path in sorted({*self.files, *self.absent})}
-        except (OSError, ValueError):
-            return None
-        if not all(_settled(found, self.files.get(path)) for path, found in stamps.items()):
+            stamps = self._stamps(verus, crate)
+        except (OSError, ValueError) as error:
+            self.unknown = str(error)
             return None
         spans = [(str(span.path), span.start, span.end) for span in placeholders]
         state = State([*map(str, crate.texts)], [*map(str, stamps)], sorted(self.variables), "", spans)
         return msgspec.structs.replace(state, digest=state.fingerprint(crate.texts.values(), stamps.values()))
+
+    def _stamps(self, verus: Verus, crate: Crate) -> dict[Path, tuple[int, ...] | None]:
+        if flag := not_plain(crate.invocation.flags):
+            raise ValueError(f"the flag {flag} may name a file")
+        if not verus.program.with_name("verus-root").exists():
+            raise ValueError(f"{verus.program} may run any Verus")
+        if self.unknown or not self.heard:
+            raise ValueError(self.unknown or "the compiler did not list what it read")
+        self.read(path for path in verus.program.parent.iterdir() if path.is_file())
+        self._surroundings(crate)
+        stamps = {path: stamp(str(path)) for path in sorted({*self.files, *self.absent})}
+        for path, found in stamps.items():
+            if not _settled(found, self.files.get(path)):
+                raise ValueError(f"{path} is missing, or changed during the run")
+        return stamps
 
     def _surroundings(self, crate: Crate) -> None:
         env = crate.invocation.env
