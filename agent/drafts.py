@@ -8,13 +8,15 @@ from dataclasses import replace
 import trio
 
 from verus_agent.agent.episode import Proof
-from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.crate import Target
+from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Edit, Patch
 from verus_agent.verus_adapter.gate import Accepted, gate_drafts
 from verus_agent.verus_adapter.guard.violation import Violation
+from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.render import render
-from verus_agent.verus_adapter.runner import Outcome
+from verus_agent.verus_adapter.runner import Outcome, Runner
 from verus_agent.verus_adapter.steps import Role, with_declarations, without
 from verus_agent.verus_adapter.strip import labelled
 from verus_agent.verus_adapter.survey import Survey, blame
@@ -42,18 +44,25 @@ async def obligations_left(
 
 
 async def with_drafts(
-    surveyed: Survey, proofs: Accepted | None, drafts: Mapping[Target, Proof]
+    runner: Runner, before: Program | None, proofs: Accepted | None, drafts: Mapping[Target, Proof]
 ) -> tuple[Accepted | None, set[Target]]:
-    """The accepted text with the drafts that the gate lets in as well, and the functions that those are in."""
-    runner, proved = surveyed.runner, proofs.texts if proofs else {}
+    """The accepted text with the drafts that the gate lets in as well, and the functions that those are in.
+
+    The gate compares with the user's text, whose program is `before`, or without that with the accepted text.
+    """
+    proved = proofs.texts if proofs else {}
     crate = runner.crate.with_texts(proved)
+    here = labelled(crate)
+    now = {target: here[label] for label, target in labelled(runner.crate).items()}
     # Nothing would verify a helper lemma that only a draft calls.
     helpers = {step for draft in drafts.values() for step in with_declarations(draft) if step.role is Role.LEMMA}
-    edits = {t: _moved(render(t, without(draft, helpers)), t, runner.crate, crate) for t, draft in drafts.items()}
+    edits = {t: _moved(render(t, without(draft, helpers)), t, now[t]) for t, draft in drafts.items()}
+    judge = runner if before else runner.on(crate)
     while edits := {target: own for target, own in edits.items() if own}:
         patch = Patch(crate.sources, [edit for own in edits.values() for edit in own])
+        before, drafted = before or await described(judge), [t if judge is runner else now[t] for t in edits]
         try:
-            verdict = await gate_drafts(runner, surveyed.program, {**proved, **patch.texts}, edits, proofs)
+            verdict = await gate_drafts(judge, before, {**proved, **patch.texts}, drafted, proofs)
         except Violation as violation:
             spans = [violation.span]
         else:
@@ -66,8 +75,7 @@ async def with_drafts(
     return proofs, set()
 
 
-def _moved(edits: list[Edit], target: Target, old: Crate, new: Crate) -> list[Edit]:
+def _moved(edits: list[Edit], was: Target, now: Target) -> list[Edit]:
     """A function's edits, for a text in which proofs have been added around it."""
-    label = next(label for label, found in labelled(old).items() if found == target)
-    path, shift = target.source.path, labelled(new)[label].function.start - target.function.start
+    path, shift = was.source.path, now.function.start - was.function.start
     return [replace(edit, span=Span(path, edit.span.start + shift, edit.span.end + shift)) for edit in edits]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import trio
 
+from verus_agent.agent.drafts import with_drafts
 from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
 from verus_agent.agent.settings import Settings
@@ -32,6 +33,7 @@ async def fill_crate(
     emit: Callable[[Progress], None] = lambda _: None,
 ) -> CrateReport:
     """`prove_crate`, and then the placeholders. Writes nothing. The report lists those that are left."""
+    keep_partial, settings = settings.keep_partial, replace(settings, keep_partial=False)  # drafts come last
     report = await prove_crate(runner, settings, only, emit)
     started = trio.current_time()
     holders = filter(None, dict.fromkeys(map(runner.crate.target_at, report.placeholders)))
@@ -46,10 +48,15 @@ async def fill_crate(
     await filling.in_parts({t: parts for t, parts in groups.items() if len(parts) > 1 and t not in filling.filled})
     unproved = [function.target for function in report.functions if function.status is not Status.PROVED]
     accepted = await filling.submit(proved, unproved) or report.accepted
+    report = _amended(replace(report, accepted=accepted), wanted, Spans().union(*filling.filled.values()))
+    if keep_partial:
+        drafts = {f.target: f.remainder.draft for f in report.functions if f.remainder.draft}
+        accepted, drafted = await with_drafts(runner, None, accepted, drafts)
+        functions = [replace(function, drafted=function.target in drafted) for function in report.functions]
+        report = replace(report, accepted=accepted, functions=functions)
     emit(Progress("", ""))
-    seconds = replace(report.seconds, search=report.seconds.search + trio.current_time() - started)
-    return _amended(
-        replace(report, accepted=accepted, seconds=seconds), wanted, Spans().union(*filling.filled.values())
+    return replace(
+        report, seconds=replace(report.seconds, search=report.seconds.search + trio.current_time() - started)
     )
 
 
@@ -127,7 +134,7 @@ class _Filling:
             await self._attempt(self.draft, {t: parts[index] for t, parts in groups.items() if index < len(parts)})
 
     async def _attempt(self, start: _Draft, going: Mapping[Target, Spans]) -> None:
-        settings = replace(self.settings, functions=[target.name for target in going], keep_partial=False)
+        settings = replace(self.settings, functions=[target.name for target in going])
         try:
             opened = start.without(going, self.filled)
             report = await prove_crate(self.runner.on(opened.crate), settings, self.only, self.emit)

@@ -211,7 +211,7 @@ class _Proving:
         drafted: set[Target] = set()
         if self.settings.keep_partial:
             drafts = {target: found.draft for target, found in remainders.items() if found.draft}
-            accepted, drafted = await with_drafts(surveyed, accepted, drafts)
+            accepted, drafted = await with_drafts(surveyed.runner, surveyed.program, accepted, drafts)
         reports = []
         for target, errors in surveyed.failing.items():
             status = self.statuses.get(target, Status.SKIPPED)

@@ -102,7 +102,9 @@ class _Examination:
             example = folder / "crate" / "example.rs"  # writing a proof locks its folder, as this one is already
             example.parent.mkdir()
             example.write_text(_EXAMPLE)
-            result = await prove_async(example, verus=str(self.verus.program), no_library=True, timeout=_PATIENCE)
+            result = await prove_async(
+                example, verus=str(self.verus.program), no_library=True, no_cache=True, timeout=_PATIENCE
+            )
         crate = result.crates[0]
         if not (result.verified and result.written):
             errors = [error.text for error in (*crate.errors, *(e for f in crate.functions for e in f.errors))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import Any
 
 from verus_agent.agent.report import CrateReport
@@ -17,7 +18,18 @@ from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.survey import CompileError
 
 
-async def run(diff: bool, check: bool, output_format: str, **options: Any) -> int:  # noqa: ANN401 - of `Request`
+async def run(
+    diff: bool,
+    check: bool,
+    output_format: str,
+    page: Path | None,
+    **options: Any,  # noqa: ANN401 - fields of `Request`
+) -> int:
+    if page:
+        from verus_agent.cli.page import require_page_path, write_page
+
+        require_page_path(page)
+
     def show(report: CrateReport) -> None:
         if diff:
             sys.stdout.buffer.write(patch(report))
@@ -28,13 +40,15 @@ async def run(diff: bool, check: bool, output_format: str, **options: Any) -> in
                 say(text, err=diff)
 
     with live_progress() as progress:
-        call = Call(Request(write=not (diff or check), progress=progress, **options))
+        call = Call(Request(write=not (diff or check), keep_traces=bool(page), progress=progress, **options))
         result = await call.run(show)
     if output_format != "full":
         _show_for_tools(result, output_format, err=diff)
     if all(report.compiles for report in call.reports):
         text = summary(call.reports, result.seconds, written=call.request.write)
         say(text, err=diff or output_format not in ("full", "concise"))
+    if page:
+        write_page(page, call.reports)
     return result.exit_status
 
 

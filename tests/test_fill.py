@@ -1,5 +1,5 @@
 import pytest
-from support import PROGRAMS, VERUS, in_verus, load, verifies, write
+from support import PROGRAMS, VERUS, WRONG, in_verus, load, verifies, write
 
 from verus_agent.agent.fill import fill_crate
 from verus_agent.agent.report import Status
@@ -126,3 +126,17 @@ async def test_nothing_to_fill_costs_one_run(tmp_path):
     runner = Runner(VERUS, load(write(tmp_path, {"lib.rs": in_verus(unseen)})), Jobs(1))
     report = await fill_crate(runner, Settings())
     assert (report.verifies, report.accepted, report.functions, runner.meter.verus_runs) == (True, None, [], 1)
+
+
+@pytest.mark.verus
+async def test_drafts_are_written_beside_filled_placeholders_and_never_in_place_of_one(tmp_path):
+    spare, needed = "proof fn spare() ensures 2 > 1 { admit(); }\n", "proof fn needed() ensures 1 > 2 { admit(); }\n"
+    crate = load(write(tmp_path, {"lib.rs": in_verus(spare + needed + WRONG)}))
+    report = await fill_crate(Runner(VERUS, crate, Jobs(1)), Settings(max_runs=1, keep_partial=True))
+    assert [(function.status, function.drafted) for function in report.functions] == [
+        (Status.PROVED, False),
+        (Status.PLACEHOLDER, False),
+        (Status.TIMED_OUT, True),
+    ]
+    text = report.accepted.texts[crate.root].decode()
+    assert (text.count("admit"), needed in text, "cells.len() == i," in text, report.verifies) == (1, True, True, False)

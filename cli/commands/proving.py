@@ -46,6 +46,7 @@ def _place(_context: click.Context, _option: click.Parameter, value: str | None)
     show_default=True,
     help="How results are printed.",
 )
+@click.option("--report", "page", type=PATH, metavar="FILE.html", help="Also write a page about the run.")
 @click.option("--deadline", type=_SECONDS, metavar="SECONDS", help="For the whole run. Proofs found by then are kept.")
 @library_option
 @click.option("--no-library", is_flag=True, help="Neither use nor store schemas.")
