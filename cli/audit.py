@@ -9,13 +9,14 @@ import click
 import msgspec
 
 from verus_agent.cli.messages import diagnostic, header, in_crate, place, say, shown, visible
+from verus_agent.cli.revision import revision_since
 from verus_agent.cli.runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
 from verus_agent.verus_adapter.audit import audit_pair, pair_up
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.changes import Change
 from verus_agent.verus_adapter.findings import Findings, Verdict
 from verus_agent.verus_adapter.install import present_verus
-from verus_agent.verus_adapter.since import audit_revision, revision_since
+from verus_agent.verus_adapter.since import audit_revision
 
 FORMAT = 1
 _ENDINGS = {

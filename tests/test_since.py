@@ -7,11 +7,12 @@ import pytest
 from cheats import CHEATS, NEED_VERUS
 from support import FILL, FILLED, cli, in_verus, source, write
 
+from verus_agent.cli.revision import revision_since
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.changes import changes
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.findings import Verdict
-from verus_agent.verus_adapter.since import audit_revision, revision_since
+from verus_agent.verus_adapter.since import audit_revision
 
 LEMMAS = """
 uninterp spec fn h(x: int) -> int;

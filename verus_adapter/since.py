@@ -11,14 +11,13 @@ from pathlib import Path
 from verus_agent.verus_adapter.audit import audit, check_proof_only, only_gains_proof
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.changes import Action, Change, Line, changes, keyed
-from verus_agent.verus_adapter.crate import Crate, Target, absolute
+from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.edits import Patch
-from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.findings import Findings, Verdict
 from verus_agent.verus_adapter.git import Baseline
 from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.install import present_verus
-from verus_agent.verus_adapter.locate import Located, locate
+from verus_agent.verus_adapter.locate import Located
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.roles import ASSUMING, Role
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
@@ -41,38 +40,6 @@ class Revision:
 
     async def old_text(self, path: Path) -> bytes:
         return b"" if self.letters[path] == "A" else await self.baseline.text(path)
-
-
-async def revision_since(revision: str, path: Path | None) -> Revision:
-    """Without `path`, of the whole repository around the working folder."""
-    scope = absolute(path or Path()).resolve()
-    if not scope.exists():
-        raise ToolError(f"{path} does not exist")
-    scope = scope.parent if scope.name == "Cargo.toml" else scope
-    baseline = await Baseline.since(revision, scope if scope.is_dir() else scope.parent)
-    everything = await baseline.changed()
-    letters = {file: letter for file, letter in everything.items() if not path or file.is_relative_to(scope)}
-    crates: list[Located] = []
-    known: set[Path] = set()
-    for file in sorted(letters):
-        if file not in known and file.suffix == ".rs" and file.is_file():
-            located = replace((await locate(file))[0], only=None)
-            crate = located.read()
-            if located.cargo_target or any(map(_uses_verus, crate.sources.values())):
-                known |= {part.resolve() for part in crate.texts}
-                crates.append(located)
-    # A file may seem a crate by itself until the one that declares it as a module turns up.
-    modules = {part for found in crates for part in found.read().sources if part != found.root}
-    crates = [found for found in crates if found.cargo_target or found.root not in modules]
-    letters |= dict.fromkeys(await baseline.untracked(known), "A")
-    letters |= {file: letter for file, letter in everything.items() if file in known}
-    return Revision(baseline, letters, crates, len(everything.keys() - letters.keys()))
-
-
-def _uses_verus(source: Source) -> bool:
-    return any(
-        item.scope.in_verus or item.has_attribute("verus_spec", "verus_verify") for item in source.readable_items
-    )
 
 
 async def audit_revision(revision: Revision, requested: str | None, flags: Sequence[str], jobs: Jobs) -> Findings:

@@ -1,10 +1,12 @@
 """Commands that set verus-agent up, or serve it to other tools."""
 
+import importlib.util
+from pathlib import Path
 from typing import Any
 
 import click
 
-from verus_agent.cli.commands.shared import run, verus_option
+from verus_agent.cli.commands.shared import WithVerusFlags, run, verus_option, verus_options
 
 
 @click.command()
@@ -26,4 +28,14 @@ def doctor(**arguments: Any) -> None:
     run("doctor", arguments)
 
 
-COMMANDS = [install, doctor]
+@click.command(cls=WithVerusFlags)
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".")
+@verus_options
+def mcp(**arguments: Any) -> None:
+    """Serve prove, lemmas and audit to a coding agent over stdio, for the files in FOLDER."""
+    if importlib.util.find_spec("mcp") is None:
+        raise click.UsageError("this needs the extra `mcp`; in a clone of verus-agent, run `uv tool install '.[mcp]'`")
+    run("mcp_server", arguments)
+
+
+COMMANDS = [install, doctor, mcp]
