@@ -12,7 +12,7 @@ from verus_agent.agent.goals.expansion import Expander, subgoal
 from verus_agent.agent.goals.goal import Goal, Move, Setting
 from verus_agent.agent.goals.graph import Place, Vertex
 from verus_agent.agent.goals.rejections import Rejections
-from verus_agent.agent.goals.roots import loop_openers, root_goals
+from verus_agent.agent.goals.roots import LOCAL, loop_openers, root_goals
 from verus_agent.agent.goals.subproof import SubProof
 from verus_agent.agent.guidance import nudged
 from verus_agent.agent.loops.walk import Walk
@@ -21,10 +21,10 @@ from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock
 from verus_agent.verus_adapter.checker import Board, Checker
 from verus_agent.verus_adapter.crate import Target
-from verus_agent.verus_adapter.diagnostics import Diagnostic
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Step, without
 
-_ATTEMPTS = 3
+_ATTEMPTS, _GAINS = 3, 4
 Proof = tuple[Step, ...]
 
 
@@ -45,6 +45,7 @@ class Episode:
     closed: dict[str, SubProof] = field(default_factory=dict)  # by fingerprint
     shrinker: Shrinker | None = None
     left: Budget = field(default_factory=Budget)  # when the proof was found
+    _met: set[Kind] = field(default_factory=set)
     _expander: Expander = field(init=False)
     _order: list[Step] = field(default_factory=list)
     _first: dict[str, Vertex] = field(default_factory=dict)
@@ -88,11 +89,19 @@ class Episode:
                     self.base = tuple(step for step in self._order if step in self.selection.survivors)
                 if self.selection.proves:
                     await self._shrink(board, self.selection.survivors)
+                else:
+                    self._met = await self._kinds_met(board)
+
+    async def _kinds_met(self, board: Board) -> set[Kind]:
+        """The kinds of obligation that failed at first, and that the loop clauses have settled."""
+        kinds = dict.fromkeys(error.kind for error in self.errors if error.kind in (*LOCAL, Kind.POSTCONDITION))
+        return {kind for kind in kinds if len(kinds) > 1 and not await board.obligations(self.base, [kind])}
 
     def pose(self, breadth: int = 1) -> None:
         """Starts a graph of whatever the loop clauses leave open. Goals closed in an earlier one are remembered."""
         setting = replace(self.setting, breadth=breadth, taken=set(self._walk.ghosts.taken))
-        places = [Place(*root) for root in root_goals(setting, self._walk, self.errors)]
+        errors = [error for error in self.errors if error.kind not in self._met] or self.errors
+        places = [Place(*root) for root in root_goals(setting, self._walk, errors, self.base)]
         self.graphs.append(Vertex(places, failure=self.errors[0].kind if self.errors else None, stale=False))
         self._expander, self._first = Expander(self._walk.ghosts.declarations), {}
 
@@ -102,8 +111,20 @@ class Episode:
         return (place for vertex in vertices for place in vertex.places if place.goal.claims or not vertex.step)
 
     def goal(self, place: Place) -> Goal:
-        """As tactics see it."""
-        place.prepared = place.prepared or self._expander.prepare(place.goal, place.anchor, place.vertex.step)
+        """As tactics see it, with what the lemmas called around it give."""
+        if not place.prepared:
+            goal, vertex = place.goal, place.vertex
+            around = vertex.parent.gains(place.anchor, _GAINS) if vertex.parent and not vertex.early else ()
+            goal = replace(goal, facts=tuple(dict.fromkeys([*goal.facts, *around])))
+            place.prepared = self._expander.prepare(goal, place.anchor, vertex.step)
+        return place.prepared
+
+    def advance(self, place: Place) -> Goal:
+        """From now on, the goal also knows what the lemmas called at it give."""
+        goal = self.goal(place)
+        gained = place.vertex.gains(place.anchor, _GAINS * goal.setting.breadth)
+        goal = replace(goal, facts=(*gained, *goal.facts), new_facts=goal.new_facts + len(gained), gained=gained)
+        place.prepared = self._expander.prepare(goal, place.anchor, place.vertex.step)
         return place.prepared
 
     def steps(self, place: Place, moves: Iterable[Move]) -> Iterator[tuple[Step, Move]]:
@@ -147,7 +168,8 @@ class Episode:
         for vertex in self.root.descendants():
             digest = vertex.places[-1].fingerprint.digest
             is_new = vertex.step and not vertex.is_open and digest not in self.closed
-            if is_new and (proof := SubProof.of(vertex, self._order)).steps:
+            is_bare = len(vertex.proof or ()) == 1 and not vertex.relies
+            if is_new and not is_bare and (proof := SubProof.of(vertex, self._order)).steps:
                 self.closed[digest] = proof
 
     @contextlib.asynccontextmanager

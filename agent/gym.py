@@ -83,12 +83,15 @@ class Gym:
         checker: Checker,
         say: Callable[[Target, str], None] = lambda *_: None,
         original: Program | None = None,
+        hidden: Collection[Target] = (),
     ) -> None:
-        """For `original`, see `Premises`."""
+        """For `original` and `hidden`, see `Premises`."""
         runner = surveyed.runner
         self.survey, self.plain, self._checker, self._say = surveyed, Plain(surveyed), checker, say
         self._definitions = Definitions(runner.crate, surveyed.program)
-        self._premises = Premises(runner.crate, list(surveyed.failing), self._definitions, runner.verus, original)
+        self._premises = Premises(
+            runner.crate, list(surveyed.failing), self._definitions, runner.verus, original, hidden
+        )
 
     @classmethod
     async def open(cls, path: Path, flags: Sequence[str] = (), jobs: int = 1, verus: str | None = None) -> Gym:

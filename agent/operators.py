@@ -11,15 +11,15 @@ from verus_agent.agent.episode import Episode
 from verus_agent.agent.goals.goal import Move
 from verus_agent.agent.goals.graph import Place
 from verus_agent.agent.goals.rejections import Rejection
-from verus_agent.agent.logic.terms import FALSE, TRUE, conjuncts
+from verus_agent.agent.logic.terms import EQUALS, FALSE, TRUE, conjuncts
 from verus_agent.agent.schemas.recall import Recall
 from verus_agent.agent.tactics import schedule
 from verus_agent.agent.tactics.cases import cases
 from verus_agent.agent.tactics.statements import cut, under
 from verus_agent.verus_adapter.diagnostics import Kind
-from verus_agent.verus_adapter.syntax.tree import NONE
+from verus_agent.verus_adapter.syntax.tree import NONE, Node
 
-_MOST_REPAIRS, _RETRIED = 4, 6
+_MOST_REPAIRS, _RETRIED, _MOST_CHAINED = 4, 6, 24
 
 
 class Operator(Protocol):
@@ -37,6 +37,13 @@ class Decompose:
 
     def moves(self, episode: Episode, place: Place) -> list[Move]:
         return schedule.moves(episode.goal(place))
+
+
+class Leaves(Decompose):
+    """The likely moves that pose no goal."""
+
+    def moves(self, episode: Episode, place: Place) -> list[Move]:
+        return [move for move in super().moves(episode, place) if not move.claim and move.prior > 0.5]
 
 
 class Repair:
@@ -58,9 +65,16 @@ class Repair:
         rejections, moves = self._rejections(episode, place), place.vertex.moves
         wanting = (r for r in rejections if r.would_close or r.kind in (Kind.ASSERTION, Kind.PRECONDITION))
         cuts = (cut for r in wanting for cut in _missing(moves[r.step], r.would_close))
+        posed = {_meaning(claim) for vertex in place.vertex.lineage() for claim in vertex.places[0].goal.claims}
+        cuts = (cut for cut in cuts if _meaning(cut.claim) not in posed)
         crowded = (moves[r.step] for r in rejections if r.kind is Kind.RESOURCE_LIMIT)
         found = [*itertools.islice(cuts, _MOST_REPAIRS), *itertools.islice(crowded, _RETRIED, 2 * _RETRIED)]
         return [replace(move, tactic="repair") for move in found] + schedule.moves(episode.goal(place), [cases])
+
+
+def _meaning(claim: Node) -> object:
+    """The same for every way to write one equation."""
+    return frozenset(claim.kids) if claim.is_("binary", *EQUALS) else claim
 
 
 def _missing(move: Move, would_close: bool) -> Iterator[Move]:
@@ -70,6 +84,21 @@ def _missing(move: Move, would_close: bool) -> Iterator[Move]:
         condition, claim = wanted.kids if wanted.is_("binary", "==>") else (TRUE, wanted)
         prior = 0.85 if would_close else 0.4 * move.prior
         yield Move(under(condition, cut(claim)), prior, claim, assumes=tuple(conjuncts(condition)), early=True)
+
+
+class Chain:
+    """The tactics again, now on what the goal's lemma calls have given."""
+
+    def promise(self, episode: Episode, place: Place) -> float:
+        return 0.6 if not place.vertex.stale and place.vertex.gains(place.anchor, 1) else 0
+
+    def moves(self, episode: Episode, place: Place) -> list[Move]:
+        offered = {move.statement for move in place.vertex.moves.values()}
+        new = (
+            move for move in schedule.moves(episode.advance(place), schedule.FOLLOWERS) if move.statement not in offered
+        )
+        kept = sorted(enumerate(new), key=lambda pair: -pair[1].prior)[:_MOST_CHAINED]
+        return [move for _, move in sorted(kept, key=lambda pair: pair[0])]
 
 
 class Share:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import itertools
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+
+import trio
 
 from verus_agent.agent.episode import Episode, Proof
 from verus_agent.agent.goals.archive import Archive
@@ -15,6 +18,7 @@ from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.steps import Step
+from verus_agent.verus_adapter.switchboard import Switchboard
 from verus_agent.verus_adapter.syntax.tree import Node
 
 _ROUND = 160  # new steps in one Verus run
@@ -34,6 +38,22 @@ class Search:
     value: Value
     prior: Prior
     seed: int = 0
+    invent: Callable[[Search, Episode], Awaitable[None]] | None = None  # called whenever an episode stalls
+
+    async def run_all(self, targets: Sequence[Target], budget: Budget, switchboard: Switchboard) -> list[Episode]:
+        """All at once, so that they share their Verus runs."""
+        episodes: dict[Target, Episode] = {}
+
+        async def run(target: Target) -> None:
+            episodes[target] = await self.run(target, budget)
+            switchboard.leave(target)
+            episodes[target].say("")
+
+        switchboard.expect(targets)
+        async with trio.open_nursery() as nursery:
+            for target in targets:
+                nursery.start_soon(run, target)
+        return [episodes[target] for target in targets]
 
     async def run(self, target: Target, budget: Budget, banned: Collection[Step] = ()) -> Episode:
         episode = await self.gym.init_search(target, budget, self.seed, banned)
@@ -43,9 +63,14 @@ class Search:
                 if episode.shrinker or episode.clock.expired:
                     break
                 if breadth > 1:
+                    await self.stalled(episode)
                     episode.pose(breadth)
                 await _Evolution(self, episode, Archive(episode.root), floor).run(tried)
         return episode
+
+    async def stalled(self, episode: Episode) -> None:
+        if self.invent:
+            await self.invent(self, episode)
 
     async def reshrink(self, target: Target, proof: Proof) -> Proof:
         """Shrinks with the most faithful checker."""
@@ -70,7 +95,11 @@ class _Evolution:
     async def run(self, tried: set[Node]) -> None:
         """Adds to `tried`. A graph whose round would only repeat earlier graphs is given up."""
         earlier = frozenset(tried)
-        while not self.episode.shrinker:
+        for rounds in itertools.count():
+            if self.episode.shrinker:
+                return
+            if rounds > bool(self.episode.root.plans):  # a plan earns one more round
+                await self.search.stalled(self.episode)
             offered = {step.code for step in await self._fill()}
             if not self.episode.root.stale or (offered and offered <= earlier and len(earlier) == len(tried)):
                 return
@@ -123,7 +152,7 @@ class _Evolution:
     def _is_ready(vertex: Vertex) -> bool:
         siblings = vertex.parent.children if vertex.parent else []
         crowded = vertex.failure is None and sum(other.failure is None for other in siblings) > _FEW
-        return not crowded and not (vertex.twin and vertex.twin.is_live) and vertex.places[0].goal.depth < _DEEPEST
+        return not crowded and not (vertex.twin and vertex.twin.is_live)
 
     def _options(self, place: Place) -> Iterator[tuple[int, float]]:
         if place.goal.depth < _DEEPEST and (place.goal.claims or not place.vertex.step):

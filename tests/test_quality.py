@@ -22,10 +22,12 @@ pytestmark = pytest.mark.verus
 BUDGETS = {  # Verus runs, proof lines
     "arithmetic": (3, 30),
     "attributes": (3, 26),
+    "helpers": (22, 70),
     "in_place": (4, 32),
     "iterators": (4, 20),
     "jumps": (4, 28),
     "lemmas": (8, 40),
+    "modules": (3, 16),
     "nested": (4, 40),
     "permissions": (3, 8),
     "structures": (5, 26),

@@ -15,6 +15,21 @@ from verus_agent.verus_adapter.syntax.tokens import spell
 from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
 
 _ALIAS_DEPTH = 2
+_BUILT_IN = (
+    "bool",
+    "char",
+    "str",
+    "tuple",
+    "spec_fn",
+    "slice",
+    "array",
+    "Seq",
+    "Set",
+    "ISet",
+    "Map",
+    "IMap",
+    "Multiset",
+)
 SELF = "Self%"  # the type parameter of a trait's methods
 
 
@@ -57,6 +72,7 @@ class Program:
         self._by_name: dict[str, list[vir.Entry]] = defaultdict(list)
         self._datatypes: dict[str, vir.Entry] = {}
         self._prototypes: dict[tuple[str, str, str], Prototype | None] = {}
+        self._methods: dict[tuple[str, Ty, str], vir.Entry | None] = {}
         for entry in vir.entries(log):
             name = entry.path.rpartition("::")[2]
             if entry.text.startswith("(Datatype"):
@@ -80,7 +96,7 @@ class Program:
 
     def signature(self, target: Target) -> Prototype | None:
         entry = self.entry(target)
-        return _prototype(entry) if entry else None
+        return prototype_of(entry) if entry else None
 
     @cached_property
     def _machines(self) -> set[str]:
@@ -125,7 +141,7 @@ class Program:
         `within` tells namesakes apart: it is the path of the receiver's type, or the end of a function's module path.
         """
         if (name, owner, within) not in self._prototypes:
-            options = [(entry, _prototype(entry)) for entry in self._by_name.get(name, ())]
+            options = [(entry, prototype_of(entry)) for entry in self._by_name.get(name, ())]
             options.sort(
                 key=lambda option: (not _lies_within(option[0], option[1], within), option[0].path not in self.targets)
             )
@@ -136,9 +152,38 @@ class Program:
             self._prototypes[name, owner, within] = next(fitting, None) or next(declared, None)
         return self._prototypes[name, owner, within]
 
+    def method(self, name: str, receiver: Ty) -> vir.Entry | None:
+        """The crate's function that `receiver.name(..)` means: that of the matching `impl`, else a trait's."""
+        if (key := (name, receiver, receiver.path)) not in self._methods:
+            own = (entry for entry in self._by_name.get(name, ()) if entry.path.startswith(f"{self._crate}::"))
+            takers = {
+                entry: found.parameters[0].peeled for entry in own if _takes_self(entry, found := prototype_of(entry))
+            }
+            fitting = [entry for entry, ty in takers.items() if _covers(ty, receiver, prototype_of(entry).generics)]
+            fitting = [e for e in fitting if takers[e].name != SELF or self._may_implement(receiver, e)]
+            fitting.sort(key=lambda e: (takers[e].name in prototype_of(e).generics, takers[e].name != SELF))
+            self._methods[key] = next(iter(fitting), None)
+        return self._methods[key]
+
+    def _may_implement(self, ty: Ty, declared: vir.Entry) -> bool:
+        """A type that has none of a trait's methods lacks the trait, unless all of them have defaults."""
+        trait = declared.path.rpartition("::")[0] + "::"
+        names = [path.removeprefix(trait) for path in self.functions if path.startswith(trait)]
+        having = set[str]().union(*map(self.receivers, names))
+        is_blanket = not all(self.is_concrete(Ty(name)) for name in having)
+        return not having or is_blanket or ty.name in having or not self.is_concrete(ty)
+
+    def is_concrete(self, ty: Ty) -> bool:
+        """Whether its head is one type: no parameter, alias or guess."""
+        return ty.is_integer or bool(ty.path) or ty.name in self._datatypes or ty.name in _BUILT_IN
+
+    def only_ours(self, name: str) -> bool:
+        """Whether the crate, and nothing else that it reaches, has a function of this name."""
+        return {entry.path.partition("::")[0] for entry in self._by_name.get(name, ())} == {self._crate}
+
     def receivers(self, name: str) -> set[str]:
         """The types that have a method of this name, also by a macro."""
-        firsts = (ty for entry in self._by_name.get(name, ()) for ty in _prototype(entry).parameters[:1])
+        firsts = (ty for entry in self._by_name.get(name, ()) for ty in prototype_of(entry).parameters[:1])
         return {ty.peeled.name for ty in firsts} - {SELF}
 
     def _belongs(self, entry: vir.Entry, prototype: Prototype, owner: str) -> bool:
@@ -175,8 +220,11 @@ class Program:
     def qualified(self, ty: Ty, module: str) -> Ty:
         """For printing: with a path on each of the crate's types that lies outside the module."""
         args = tuple(self.qualified(arg, module) for arg in ty.args)
-        is_foreign = ty.path.partition("::")[0] in (self._crate, "crate") and ty.home.rpartition("::")[0] != module
-        return Ty(f"crate::{ty.home}" if is_foreign and ty.path else ty.name, args, ty.path)
+        is_foreign = self.is_ours(ty) and ty.home.rpartition("::")[0] != module
+        return Ty(f"crate::{ty.home}" if is_foreign else ty.name, args, ty.path)
+
+    def is_ours(self, ty: Ty) -> bool:
+        return bool(ty.path) and ty.path.partition("::")[0] in (self._crate, "crate")
 
     def variants(self, ty: Ty) -> dict[str, dict[str, Ty]]:
         """Each with its fields. A struct has one."""
@@ -199,6 +247,19 @@ def _variants(datatype: vir.Entry) -> tuple[list[str], dict[str, dict[str, Ty]]]
     }
 
 
+def _takes_self(entry: vir.Entry, prototype: Prototype) -> bool:
+    return bool(prototype.parameters) and vir.variable(vir.items(vir.get(entry.signature, ":params"))[0])[0] == "self"
+
+
+def _covers(formal: Ty, actual: Ty, generics: Sequence[str]) -> bool:
+    formal, actual = formal.peeled, actual.peeled
+    if formal.name in generics or actual.name in ("?", "_") or formal == OPAQUE:
+        return True
+    same = formal.name == actual.name and not formal.is_namesake(actual)
+    same &= formal.name != "tuple" or len(formal.args) == len(actual.args)
+    return same and all(_covers(*pair, generics) for pair in zip(formal.args, actual.args, strict=False))
+
+
 def _lies_within(entry: vir.Entry, prototype: Prototype, within: str) -> bool:
     receivers = [path for ty in prototype.parameters[:1] for path in (ty.peeled.path, f"crate::{ty.peeled.home}")]
     return bool(within) and (
@@ -207,7 +268,7 @@ def _lies_within(entry: vir.Entry, prototype: Prototype, within: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _prototype(entry: vir.Entry) -> Prototype:
+def prototype_of(entry: vir.Entry) -> Prototype:
     parameters = (vir.variable(part)[1] for part in vir.items(vir.get(entry.signature, ":params")))
     generics = (str(name).strip('"') for name in vir.items(vir.get(entry.signature, ":typ_params")))
     is_exec = entry.mode == "exec" and not re.search(r":autospec\s+\(\s*Fun", entry.text)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import re
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -58,8 +58,9 @@ class Switchboard:
     every run is dear, so that each run is full.
     """
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, *, lockstep: bool = False) -> None:
         self._survey, self._runner = survey, survey.runner
+        self._lockstep = lockstep or survey.runner.jobs.count == 1 or survey.first.front_end_seconds > _DEAR_SECONDS
         self._waiting: list[_Request] = []
         self._turn = trio.Lock()
         self._compiled: set[Step] = set()
@@ -71,7 +72,7 @@ class Switchboard:
 
     def expect(self, targets: Iterable[Target]) -> None:
         """Names the searches that are about to start. Each must `leave`."""
-        if self._runner.jobs.count == 1 or self._survey.first.front_end_seconds > _DEAR_SECONDS:
+        if self._lockstep:
             self._expected.update(targets)
 
     def leave(self, target: Target) -> None:
@@ -121,7 +122,8 @@ class Switchboard:
 
     async def _lower_all(self, batch: list[_Request]) -> None:
         """Drops the candidates that do not compile, until the rest do."""
-        for attempt in itertools.count():
+        strikes = Counter[tuple[_Request, str]]()
+        while True:
             patch, lowering = await self._lower(batch)
             if lowering.complete:
                 break
@@ -135,14 +137,16 @@ class Switchboard:
                 if not await self._compiles(batch[0], []):
                     return None
                 blamed = {await first_culprit(batch[0].steps, lambda steps: self._compiles(batch[0], steps))}
-            # Verus names only its first error of some kinds, and bisecting is dear, so
-            # a tactic that keeps erring loses its untried steps.
-            erring = {step.tactic for step in blamed} if attempt >= _PATIENCE or not messages else set()
             for error in errors:
                 self._faulty.update(self._fault(patch, error))
             for request in batch:
                 self._refused.update((request.target, step.code) for step in request.steps if step in blamed)
                 request.uncompiled |= {step: messages.get(step, "") for step in request.steps if step in blamed}
+                # Verus names only its first error of some kinds, and bisecting is dear, so a
+                # tactic that keeps erring in a function loses its untried steps there.
+                erring = {step.tactic for step in with_declarations(request.steps) if step in blamed}
+                strikes.update((request, tactic) for tactic in erring)
+                erring = {tactic for tactic in erring if strikes[request, tactic] > _PATIENCE or not messages}
                 suspect = {step for step in request.steps if step.tactic in erring and step not in self._compiled}
                 gone = blamed | {step for step in suspect if step.role is not Role.DECREASES}
                 request.steps = self._sound(request.target, without(request.steps, gone))

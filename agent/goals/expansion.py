@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.elaborate import elaborate
-from verus_agent.agent.logic.terms import TRUE, var
+from verus_agent.agent.logic.terms import TRUE, mentions, var
 from verus_agent.agent.tactics.witnesses import with_named_closures, with_witnesses
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
-from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
 
 
 class Expander:
@@ -39,7 +39,7 @@ class Expander:
 
         def step_of(statement: Node, move: Move) -> Step | None:
             code = statement if move.elaborated else elaborate(statement, goal.env)
-            if not code or _mentions(code) & undeclared:
+            if not code or mentions(code) & undeclared:
                 return None
             measure = elaborate(move.measure, goal.env) if move.measure else None
             needs = [*self._needs(code, goal), *(Step(Role.LEMMA, function, helper) for helper in move.helpers)]
@@ -55,13 +55,8 @@ class Expander:
                 yield step, move
 
     def _needs(self, code: Node, goal: Goal) -> tuple[Step, ...]:
-        mentioned = sorted(name for name in _mentions(code) if name in goal.env.variables)
+        mentioned = sorted(name for name in mentions(code) if name in goal.env.variables)
         return tuple(self._declared[name] for name in mentioned if name in self._declared)
-
-
-def _mentions(code: Node) -> frozenset[str]:
-    """With the variables that are called."""
-    return names(code) | {part[0].text for part in code.walk() if part.kind == "call"}
 
 
 def subgoal(goal: Goal, move: Move) -> Goal:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -38,8 +38,7 @@ class Setting:
 
     @cached_property
     def generics(self) -> tuple[str, ...]:
-        signature = self.definitions.program.signature(self.target)
-        return signature.generics if signature else ()
+        return self.definitions.env(self.target).generics
 
     @cached_property
     def reached(self) -> list[Entry]:
@@ -76,6 +75,7 @@ class Move:
     elaborated: bool = False
     early: bool = False  # a cut that the goal's other statements may rely on
     wants: Node = NONE  # what must be shown for the statement, or its plainer form, to take effect
+    gives: Node = NONE  # what is known after it
     premise: str = ""  # the lemma that it calls
     helpers: tuple[Node, ...] = ()  # new lemmas that it calls, each after those that it calls itself
     tactic: str = ""
@@ -91,6 +91,7 @@ class Goal:
     new_names: frozenset[str]
     depth: int = 0
     definitions: Mapping[str, Node] = field(default_factory=dict)  # ghost variables that a move may mention
+    gained: tuple[Node, ...] = ()  # the facts that lemmas called at this very goal have added
 
     def expose(self, claim: Node) -> Node:
         return self.setting.definitions.expose(claim, self.env)
@@ -147,20 +148,13 @@ class Goal:
 
     @cached_property
     def by_head(self) -> dict[str, list[Node]]:
-        found = defaultdict(list)
-        for term in self.terms:
-            found[head(term)].append(term)
-        return found
+        return _by_head(self.terms)
 
     @cached_property
     def wanted_by_head(self) -> dict[str, list[Node]]:
-        """The terms of the claims, and of the cases and ranges that lead to them."""
-        found = defaultdict(list)
-        for term in dict.fromkeys(
-            [*self.claim_terms, *self._closed([*self.facts[: self.new_facts * bool(self.depth)]])]
-        ):
-            found[head(term)].append(term)
-        return found
+        """The terms of the claims, and of the cases, ranges and lemmas that lead to them."""
+        leading = self.gained or self.facts[: self.new_facts * bool(self.depth)]
+        return _by_head(dict.fromkeys([*self.claim_terms, *self._closed([*leading])]))
 
     @cached_property
     def instances(self) -> list[tuple[tuple[Node, ...], Node, int]]:
@@ -202,9 +196,15 @@ class Goal:
         first = [v for v in variables if self.depth and v.text in self.new_names] + [
             v for v in variables if v.text in mentioned
         ]
-        return list(
-            dict.fromkeys([*first, *passed[:60], *variables, *fields, *(t for t in self.terms if t.kind != "binary")])
-        )
+        others = (term for term in self.terms if term.kind not in ("binary", "tuple"))
+        return list(dict.fromkeys([*first, *passed[:60], *variables, *fields, *others]))
+
+
+def _by_head(terms: Iterable[Node]) -> dict[str, list[Node]]:
+    found = defaultdict(list)
+    for term in terms:
+        found[head(term)].append(term)
+    return found
 
 
 def fits(wanted: Ty, found: Ty, generics: tuple[str, ...] = ()) -> bool:

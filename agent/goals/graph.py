@@ -17,6 +17,7 @@ from verus_agent.agent.logic.terms import FALSE
 from verus_agent.agent.tactics.statements import assertion
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
+from verus_agent.verus_adapter.syntax.tree import Node
 
 OPENERS = ("reveals", "broadcasts")  # tactics whose statements every other may need
 
@@ -131,6 +132,11 @@ class Vertex:
         for vertex in self.lineage():
             yield from (leaf for leaf in (*vertex.leaves, *vertex.pending) if not early or leaf.tactic in OPENERS)
             early = vertex.early
+
+    def gains(self, anchor: Anchor, most: int) -> tuple[Node, ...]:
+        """What the likeliest of its lemma calls give."""
+        calls = [leaf for leaf in (*self.leaves, *self.pending) if leaf.anchor == anchor and self.moves[leaf].gives]
+        return tuple(self.moves[leaf].gives for leaf in sorted(calls, key=lambda leaf: -leaf.prior)[:most])
 
     def steps(self, *, whole: bool = False) -> Iterator[Step]:
         """In the order in which they are written. Unless `whole`, less those that the next check cannot need."""

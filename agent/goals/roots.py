@@ -10,7 +10,7 @@ from dataclasses import replace
 from verus_agent.agent.goals.expansion import Expander
 from verus_agent.agent.goals.goal import Goal, Setting
 from verus_agent.agent.logic.elaborate import normalize
-from verus_agent.agent.logic.terms import TRUE, between, length, number, op, var
+from verus_agent.agent.logic.terms import TRUE, between, length, number, op, var, without_triggers
 from verus_agent.agent.loops.execution import Path
 from verus_agent.agent.loops.walk import Gap, Walk
 from verus_agent.agent.tactics.schedule import OPENERS, moves
@@ -19,9 +19,13 @@ from verus_agent.verus_adapter.steps import Anchor, Step
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, clauses, names
 
 _MOST_ROOTS, _MOST_FACTS = 8, 24
+LOCAL = (Kind.ASSERTION, Kind.PRECONDITION, Kind.ARITHMETIC, Kind.INDEX)  # what fails at a statement of its own
 
 
-def root_goals(setting: Setting, walk: Walk, errors: Sequence[Diagnostic]) -> list[tuple[Anchor, Goal]]:
+def root_goals(
+    setting: Setting, walk: Walk, errors: Sequence[Diagnostic], base: Sequence[Step]
+) -> list[tuple[Anchor, Goal]]:
+    """`base` is the loop clauses and hints that hold."""
     function, gaps = setting.target.function, walk.gaps()
     claims: dict[Anchor, list[Node]] = defaultdict(list)
     claims[Anchor(function.body.start, _first_free_index(function.body))] = []
@@ -36,15 +40,20 @@ def root_goals(setting: Setting, walk: Walk, errors: Sequence[Diagnostic]) -> li
             claims[anchor] += _claims(walk, gaps[anchor], error.kind, span.start, span.end)
     exits = [anchor for anchor in _exits(function.body, not function.signature.result[1]) if anchor in gaps]
     blamed = [a for a in exits if any(gaps[a].statement.start <= span.start < gaps[a].statement.end for span in places)]
-    for anchor in dict.fromkeys([*blamed, *exits]) if function.mode != "spec" else ():
+    returns_well = function.mode == "spec" or (errors and all(error.kind in LOCAL for error in errors))
+    for anchor in () if returns_well else dict.fromkeys([*blamed, *exits]):
         gap = gaps[anchor]
         for path in walk.executor.run([gap.statement] if gap.statement else [], Path(gap.env))[:1]:
             claims[anchor] += walk.postconditions(path)
     roots = []
     for anchor, wanted in list(claims.items())[:_MOST_ROOTS]:
         gap = gaps[anchor]
-        known = tuple(claim for claim in dict.fromkeys(wanted) if claim != TRUE and "?" not in names(claim))
+        known = tuple(
+            claim for claim in dict.fromkeys(map(without_triggers, wanted)) if claim != TRUE and "?" not in names(claim)
+        )
         facts = tuple(fact for fact in gap.facts if gap.facts.priors[fact] > 0.6)
+        hints = (s.code for s in base if s.anchor.start == anchor.start and 0 <= s.anchor.index <= anchor.index)
+        facts = (*(normalize(hint[0], gap.env) for hint in hints if hint.is_("assert", "")), *facts)
         roots.append((anchor, Goal(setting, gap.env, known, facts, len(facts), frozenset())))
     # At the start of a lemma, nothing can be said that could not be said where its claims are.
     if function.mode == "proof" and len(roots) == 2 and not roots[0][1].claims:
@@ -127,7 +136,7 @@ def _decreases(walk: Walk, call: Node, gap: Gap) -> Iterator[Node]:
     callee = definitions.callee(call, gap.env)
     ours, theirs = (clauses(t.function.signature.specs, "decreases") if t else [] for t in (walk.target, callee))
     if callee and len(ours) == len(theirs) == 1 and gap.env.is_integer(ours[0]):
-        after = definitions.at_call(theirs[0], callee, normalize(call, gap.env))
+        after = definitions.at_call(theirs[0], callee, normalize(call, gap.env), gap.env)
         yield between(number(0), after, normalize(ours[0], gap.env))
 
 

@@ -29,7 +29,7 @@ class Definitions:
         self._by_name: dict[str, list[Target]] = defaultdict(list)
         self._envs: dict[Target, Env] = {}
         self._localised: dict[tuple[Node, Target, str], Node] = {}
-        self._normal: dict[tuple[Node, Target], Node] = {}
+        self._normal: dict[object, Node] = {}
         self._unfolded: dict[object, Node | None] = {}
         functions = (target.function for target in crate.targets)
         self.with_invariants = {
@@ -50,7 +50,10 @@ class Definitions:
                 if binder[0].text.startswith(("Tracked(", "Ghost(")) and name in parameters and parameters[name].args:
                     parameters[name] = parameters[name].args[0]
             olds = {old(name).text: ty for name, ty in parameters.items() if ty.name == "&mut"}
-            self._envs[target] = Env(self.program, parameters | olds, "::".join(target.function.scope.module))
+            module, signature = "::".join(target.function.scope.module), self.program.signature(target)
+            self._envs[target] = Env(
+                self.program, parameters | olds, module, {}, signature.generics if signature else ()
+            )
         return self._envs[target]
 
     def callee(self, node: Node, env: Env) -> Target | None:
@@ -58,6 +61,9 @@ class Definitions:
         if node.kind in ("view", "method"):
             name, receiver = node.text.partition("::")[0] or "view", env.type_of(node[0])
             owner = receiver.name
+            if env.is_known(receiver) and (entry := self.program.method(name, receiver)):
+                found = self.program.targets.get(entry.path)
+                return found if found in self._by_name.get(name, ()) and _takes(found, node) else None
         elif node.kind == "call" and node[0].kind == "name" and node[0].text not in env.variables:
             *owners, name = (part for part in node[0].text.split("::") if part.isidentifier())
             owner = owners.pop() if owners and owners[-1][0].isupper() else ""
@@ -75,7 +81,7 @@ class Definitions:
             if not (fits and _readable(target.function)):
                 continue
             if not any(ty.peeled.is_namesake(receiver) for ty in list(self.program.parameters(target).values())[:1]):
-                return target if len(target.function.signature.parameters) == len(arguments(node)) else None
+                return target if _takes(target, node) else None
         return None
 
     def localised(self, text: Node, callee: Target, env: Env) -> Node:
@@ -87,15 +93,18 @@ class Definitions:
             self._localised[key] = relocated(text, callee, entry, self.program, env.module)
         return self._localised[key]
 
-    def at_call(self, text: Node, callee: Target, node: Node, before: Node = NONE) -> Node:
-        """Part of a callee's text, with the call's arguments for its parameters, and `before` for any `old`."""
+    def at_call(self, text: Node, callee: Target, node: Node, env: Env, before: Node = NONE) -> Node:
+        """Part of a callee's text as the caller must say it: with the call's arguments, and `before` for any `old`."""
         actuals = {}
         for name, argument in zip(callee.function.parameter_names, arguments(node), strict=True):
             actuals[var(name)] = argument
             actuals[old(name)] = before or argument
-        if (text, callee) not in self._normal:
-            self._normal[text, callee] = normalize(text, self.env(callee))
-        return simplify(substitute(self._normal[text, callee], actuals))
+        types = self.type_arguments(callee, [env.type_of(argument) for argument in arguments(node)])
+        if (key := (text, callee, env.module, *((ty, ty.path) for ty in types.values()))) not in self._normal:
+            variables = {name: ty.given(types) for name, ty in self.env(callee).variables.items()}
+            inside = Env(self.program, variables, env.module, {}, env.generics)
+            self._normal[key] = normalize(retyped(self.localised(text, callee, env), types, env), inside)
+        return simplify(substitute(self._normal[key], actuals))
 
     def unfold(self, node: Node, env: Env) -> Node | None:
         """The body of the spec function that `node` calls."""
@@ -114,8 +123,7 @@ class Definitions:
             return None
         if (entry := self.program.entry(callee)) and (entry.is_external or not entry.is_open_in(env.module)):
             return None
-        types = self.type_arguments(callee, [env.type_of(argument) for argument in arguments(node)])
-        body = unblock(self.at_call(retyped(self.localised(callee.function.body, callee, env), types), callee, node))
+        body = unblock(self.at_call(callee.function.body, callee, node, env))
         return None if body.kind == "block" or body.size > _LARGEST else body
 
     def _machine_invariant(self, state: Node, env: Env) -> Node | None:
@@ -174,7 +182,9 @@ class Definitions:
                     for function in (other.function, target.function)
                 )
                 renaming = dict(zip(map(var, theirs), map(var, ours), strict=False))
-                found.append(substitute(other.function.signature.specs, renaming))
+                found.append(
+                    substitute(self.localised(other.function.signature.specs, other, self.env(target)), renaming)
+                )
         return found[:1]
 
     def contract(self, target: Target, *keywords: str) -> list[Node]:
@@ -186,21 +196,33 @@ class Definitions:
         return [part for found in specs for claim in clauses(found, *keywords) for part in conjuncts(claim)]
 
 
-def retyped(node: Node, types: Mapping[str, Ty]) -> Node:
+def retyped(node: Node, types: Mapping[str, Ty], env: Env) -> Node:
     """The text with type parameters replaced. One that is not known is left for rustc to infer."""
     if node.kind in ("type", "cast", "struct") or (node.kind in ("name", "method") and "::" in node.text):
 
         def spell(word: re.Match[str]) -> str:
             ty = types.get(word[0])
             is_path = node.kind != "type" and word.start() == 0
-            return word[0] if ty is None else (ty.name if is_path else str(ty)).replace("?", "_").replace("%", "")
+            if ty is None:
+                return word[0]
+            return (
+                env.spell(Ty(ty.name, (), ty.path) if is_path and ty.name != "tuple" else ty)
+                .replace("?", "_")
+                .replace("%", "")
+            )
 
         node = Node(node.kind, re.sub(r"\w+", spell, node.text), node.kids)
-    return node.map(lambda kid: retyped(kid, types))
+    return node.map(lambda kid: retyped(kid, types, env))
 
 
 def arguments(node: Node) -> tuple[Node, ...]:
     return node.kids[1:] if node.kind == "call" else node.kids
+
+
+def _takes(callee: Target | None, call: Node) -> bool:
+    return bool(
+        callee and _readable(callee.function) and len(callee.function.signature.parameters) == len(arguments(call))
+    )
 
 
 def _readable(function: Function) -> bool:

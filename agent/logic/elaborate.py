@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 from verus_agent.agent.logic.env import BITWISE, COLLECTIONS, LITERAL, Env
 from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import (
     EMPTY,
     EQUALS,
+    ORDERS,
     TRUE,
     call,
     implies,
@@ -29,7 +30,7 @@ from verus_agent.agent.logic.triggers import NoTrigger, with_triggers
 from verus_agent.verus_adapter.syntax.expressions import parse_expression
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
-from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty
+from verus_agent.verus_adapter.ty import INT, OPAQUE, Ty
 
 _DIRECT = ("Vec", "slice", "array")  # spec code may index and measure these without `@`
 _LARGEST = 600  # in nodes: nobody would want to read more
@@ -47,6 +48,7 @@ def normalize(node: Node, env: Env) -> Node:
 
 def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
     if node.kind in ("quantifier", "closure"):
+        node = _annotated(node, env) if node.kind == "quantifier" else node
         env = env.inside(node[0])
     elif node.kind == "macro":
         node = _opened(node)
@@ -64,7 +66,8 @@ def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
     )
     unknown |= node.kind == "index" and env.type_of(node[0]).element == OPAQUE
     unknown |= node.is_("binary", *BITWISE) or node.kind == "arm" or (node.kind in ("block", "if") and keep_cast)
-    node = node.map(lambda kid: _strip(kid, env, keep_cast=unknown))
+    receiver = node[0] if node.kind == "method" else NONE  # its type chooses the method
+    node = node.map(lambda kid: _strip(kid, env, keep_cast=unknown or kid is receiver))
     if node.kind == "cast" and not keep_cast:
         source, wanted = env.type_of(node[0]), env.program.type_named(node.text)
         if wanted.contains(source) or (source == LITERAL and wanted.is_integer):
@@ -73,6 +76,16 @@ def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
     if is_direct and node[0].kind == "view" and env.type_of(node[0][0]).name in _DIRECT:
         return node.with_kids(node[0][0], *node.kids[1:])
     return node
+
+
+def _annotated(quantifier: Node, env: Env) -> Node:
+    """With the types that its variables' uses show, since a part of it may not show them again."""
+
+    def typed(binder: Node) -> Node:
+        ty = OPAQUE if binder[1] or len(binder[0].kids) != 1 else env.binder_type(quantifier, binder)
+        return binder.with_kids(binder[0], Node("type", env.spell(ty))) if env.can_spell(ty) else binder
+
+    return quantifier.with_kids(quantifier[0].map(typed), *quantifier.kids[1:])
 
 
 @cache
@@ -154,6 +167,10 @@ def _typed(node: Node, env: Env) -> Node:
             return node.with_kids(node[0], _coerce(node[1], base.args[0], env))
         case "view" if env.type_of(node[0]).name in ("Seq", "Set", "Map", "int"):
             return node[0]
+        case "unary" if node.text == "*" and env.is_known(env.exact_type(node[0])):
+            return node[0]  # a value has taken the place of a reference
+        case "method" if base == LITERAL:
+            raise _IllFormed
         case "call" | "method" if found := env.prototype(node):
             if found.is_exec and node.is_("method", "len") and env.type_of(view(node[0])).name in COLLECTIONS:
                 return node.with_kids(view(node[0]))
@@ -166,6 +183,8 @@ def _typed(node: Node, env: Env) -> Node:
             and (base.element != OPAQUE or node.text == "len")
         ):
             return node.with_kids(view(node[0]), *node.kids[1:])
+        case "method" if env.is_known(base) and env.program.only_ours(node.text):
+            raise _IllFormed  # it is a method of other types
         case "binary":
             return _binary(node, env)
         case "if" if node[2] and env.type_of(node).is_integer:
@@ -214,9 +233,15 @@ def _binary(node: Node, env: Env) -> Node:
         if env.is_integer(node[0]) != env.is_integer(node[1]):
             raise _IllFormed
         if "Seq" in (left.name, right.name):
-            return node.map(lambda kid: _coerce(kid, Ty("Seq"), env))
+            node = node.map(lambda kid: _coerce(kid, Ty("Seq"), env))
+        if not env.is_integer(node[0]) and env.clash(env.type_of(node[0]), env.type_of(node[1])):
+            raise _IllFormed
         if left.is_integer and node.text != "==" and left != right:
             return Node("binary", "!=" if node.text == "!=" else "==", node.map(lambda k: _value(k, env)).kids)
+    if node.text in ORDERS and not all(map(partial(_may_be_ordered, env), node.kids)):
+        raise _IllFormed
+    if node.text == "+" and left.name in COLLECTIONS and env.clash(left, right):
+        raise _IllFormed
     if not (env.is_integer(node[0]) and env.is_integer(node[1])):
         return node
     node = node.map(lambda kid: _value(kid, env))
@@ -232,12 +257,18 @@ def _binary(node: Node, env: Env) -> Node:
     return node
 
 
+def _may_be_ordered(env: Env, node: Node) -> bool:
+    ty = env.type_of(node)
+    return (
+        ty.is_integer
+        or ty.name == "char"
+        or not env.is_known(ty)
+        or bool(env.program.prototype("spec_le", ty.name) or env.program.prototype("spec_lt", ty.name))
+    )
+
+
 def _value(node: Node, env: Env) -> Node:
     return Node("unary", "*", (node,)) if env.exact_type(node).name in ("&", "&mut") else node
-
-
-def _may_be(wanted: Ty, found: Ty) -> bool:
-    return OPAQUE in (wanted, found) or wanted.name == found.name or not (wanted.args or wanted.path or wanted == BOOL)
 
 
 def _coerce_branches(node: Node, wanted: Ty, env: Env) -> Node:
@@ -253,14 +284,14 @@ def _coerce(node: Node, wanted: Ty, env: Env, *, literals: bool = False) -> Node
     found = exact.peeled
     if wanted.name == "Seq" and found.name != "Seq" and found.element != OPAQUE:
         return view(node)
+    if not (wanted.peeled.is_integer and found.is_integer) and env.clash(wanted, found):
+        raise _IllFormed
     if wanted.name == "&" and exact == found and found != OPAQUE:
         return Node("unary", "&", (_coerce(node, wanted.peeled, env),))
     if exact.name in ("&", "&mut") and wanted != OPAQUE and wanted.name != exact.name and not wanted.is_integer:
         return Node("unary", "&", (_value(node, env),)) if wanted.name == "&" else _value(node, env)
     if exact.name in ("Box", "Rc", "Arc") and wanted == found:
         return Node("unary", "*", (node,))
-    if {wanted.name, found.name} & {*COLLECTIONS, "bool"} and not _may_be(wanted.peeled, found):
-        raise _IllFormed
     if not wanted.is_integer or found == OPAQUE:
         return node
     if found == LITERAL and (value := value_of(node)) is not None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from verus_agent.agent.logic.terms import value_of
-from verus_agent.verus_adapter.program import Program, Prototype
+from verus_agent.verus_adapter.program import SELF, Program, Prototype, prototype_of
 from verus_agent.verus_adapter.syntax.tree import Node
 from verus_agent.verus_adapter.ty import BOOL, INT, NAT, OPAQUE, Ty
 
@@ -24,6 +24,7 @@ _SEQ_METHODS = {
 }  # fmt: skip
 _VIEWS = {"HashMap": "Map", "HashMapWithView": "Map", "BTreeMap": "Map", "HashSet": "Set", "BTreeSet": "Set"}
 COLLECTIONS = ("Seq", "Set", "ISet", "Map", "IMap", "Multiset")
+_PRELUDE = ("bool", "char", "&", "tuple", "Option", "Vec", "Seq", "Set", "ISet", "Map", "IMap")
 BITWISE = ("&", "|", "^", "<<", ">>")
 
 
@@ -33,10 +34,11 @@ class Env:
     variables: Mapping[str, Ty]
     module: str = ""
     closures: Mapping[str, Node] = field(default_factory=dict)  # what some of the variables stand for
+    generics: tuple[str, ...] = ()  # of the function at hand
     _types: dict[Node, Ty] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def bind(self, variables: Mapping[str, Ty]) -> Env:
-        return Env(self.program, {**self.variables, **variables}, self.module, self.closures)
+        return Env(self.program, {**self.variables, **variables}, self.module, self.closures, self.generics)
 
     def inside(self, binders: Node) -> Env:
         return self.bind({
@@ -48,9 +50,42 @@ class Env:
     def spell(self, ty: Ty) -> str:
         return str(self.program.qualified(ty, self.module))
 
+    def can_spell(self, ty: Ty) -> bool:
+        """The crate's own types get a path, and the prelude's need none."""
+        in_scope = ty.name in (*self.generics, *_PRELUDE) or ty.is_integer or self.program.is_ours(ty)
+        return in_scope and ty.name != SELF and all(map(self.can_spell, ty.args))
+
     def type_of(self, node: Node) -> Ty:
         """Without references. `OPAQUE` where it is not known."""
         return self.exact_type(node).peeled
+
+    def is_known(self, ty: Ty) -> bool:
+        """Whether a type of another name is surely another type. Rust converts between some sequences."""
+        return ty.name not in ("slice", "array") and (ty.name in self.generics or self.program.is_concrete(ty))
+
+    def clash(self, first: Ty, second: Ty) -> bool:
+        first, second = first.peeled, second.peeled
+        if first.name != second.name:
+            return self.is_known(first) and self.is_known(second)
+        if first.is_namesake(second) or (first.name == "tuple" and len(first.args) != len(second.args)):
+            return True
+        return any(self.clash(*pair) for pair in zip(first.args, second.args, strict=False))
+
+    def binder_type(self, quantifier: Node, binder: Node) -> Ty:
+        """Where the type is left out, that of a parameter to which the variable is passed."""
+        if binder[1]:
+            return self.program.type_named(binder[1].text)
+        variable, env = Node("name", binder[0].text), self.inside(quantifier[0])
+        for use in quantifier[2].walk():
+            if use.kind == "index" and use[1] == variable:
+                base = env.type_of(use[0])
+                return base.args[0] if "Map" in base.name and base.args else INT
+            passed = use.kids[use.kind == "call" :]
+            found = env.prototype(use) if use.kind in ("call", "method") and variable in use.kids[1:] else None
+            wanted = dict(zip(passed, found.parameters if found else (), strict=False)).get(variable, OPAQUE)
+            if wanted != OPAQUE:
+                return wanted
+        return OPAQUE
 
     def is_integer(self, node: Node) -> bool:
         ty = self.type_of(node)
@@ -147,6 +182,12 @@ class Env:
     def _view(self, ty: Ty) -> Ty:
         if ty.name in ("Ghost", "Tracked"):
             return ty.args[0]
+        if (
+            ty.path
+            and (own := self.program.method("view", ty))
+            and (result := prototype_of(own).given([ty]).result) != OPAQUE
+        ):
+            return result
         if ty.element != OPAQUE:
             return Ty("Seq", (ty.element,))
         if ty.name in _VIEWS:
@@ -177,7 +218,11 @@ class Env:
                 return Prototype((receiver,), INT)
             if receiver.name in COLLECTIONS and (found := _collection_method(receiver, node.text)):
                 return found
-            found = self.program.prototype(node.text.partition("::")[0], receiver.name, receiver.path)
+            name = node.text.partition("::")[0]
+            own = self.program.method(name, receiver) if self.is_known(receiver) else None
+            if self.is_known(receiver) and not own and self.program.only_ours(name):
+                return None
+            found = prototype_of(own) if own else self.program.prototype(name, receiver.name, receiver.path)
         if found is None or len(found.parameters) != len(arguments):
             return None
         return found.given([self.type_of(argument) for argument in arguments]) if found.generics else found

@@ -113,6 +113,8 @@ def _projection(node: Node) -> Node:
     base = node[0]
     if base.is_("unary", "&", "&mut "):
         return _projection(node.with_kids(base[0], *node.kids[1:]))
+    if node.kind == "view" and base.kind == "call" and base[0].text in ("Ghost", "Tracked"):
+        return base[1]
     if node.kind == "field" and base.kind == "tuple" and node.text.isdigit():
         return base[int(node.text)]
     if node.kind == "field" and base.kind == "struct":

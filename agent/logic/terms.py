@@ -194,6 +194,11 @@ def free_terms(node: Node) -> Iterator[Node]:
     return (part for part in node.walk() if part.kids and not (inside and inside & names(part)))
 
 
+def mentions(node: Node) -> frozenset[str]:
+    """The free variables, with those that are called."""
+    return names(node) | {part[0].text for part in node.walk() if part.kind == "call"}
+
+
 def root(place: Node) -> Node:
     """The variable that a place is part of."""
     while place.kind in ("field", "index", "view", "unary", "method"):

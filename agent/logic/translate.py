@@ -102,14 +102,16 @@ def _by_contract(node: Node, env: Env, definitions: Definitions) -> Node:
     if callee.function.mode == "spec":
         return node
     for value in definitions.contract(callee, "returns"):
-        return definitions.at_call(value, callee, node)
+        return definitions.at_call(value, callee, node, env)
     result = var(callee.function.signature.result[0].text)
     for claim in definitions.contract(callee, "ensures"):
         claim = normalize(claim, definitions.env(callee).bind({result.text: definitions.program.result(callee)}))
         if claim.is_("binary", "==", "<==>") and result in claim.kids:
             other = claim[1] if claim[0] == result else claim[0]
             if result.text not in names(other):
-                return definitions.at_call(other, callee, node)
+                return definitions.at_call(other, callee, node, env)
+        if claim.is_("binary", "==") and claim[0] == view(result) and claim[1].kind == "view":
+            return definitions.at_call(claim[1][0], callee, node, env)  # a copy, as far as proofs look
     return UNKNOWN
 
 
@@ -124,7 +126,7 @@ def promises(call: Node, result: Node, env: Env, definitions: Definitions) -> li
     held = var("{result}")
     renamed = {var(callee.function.signature.result[0].text): held}
     claims = (substitute(claim, renamed) for claim in definitions.contract(callee, "ensures"))
-    return [simplify(substitute(definitions.at_call(c, callee, actual, UNKNOWN), {held: result})) for c in claims]
+    return [simplify(substitute(definitions.at_call(c, callee, actual, env, UNKNOWN), {held: result})) for c in claims]
 
 
 def condition_of(node: Node, env: Env, definitions: Definitions) -> tuple[Node, Node]:

@@ -34,6 +34,7 @@ _MEMBERSHIPS = {
     ("Set", "map"): "exists|x| this.contains(x) && that == arg(x)",
     ("Map", "values"): "exists|x| this.contains_key(x) && this[x] == that",
 }
+_SET_OPERATORS = {"+": "union", "*": "intersect", "-": "difference"}
 _EQUALITIES = {
     "Seq": "this.len() == that.len() && forall|k: int| 0 <= k < this.len() ==> this[k] == that[k]",
     "Set": "(forall|x| this.contains(x) ==> that.contains(x)) && (forall|x| that.contains(x) ==> this.contains(x))",
@@ -53,7 +54,7 @@ def _instance(text: str | None, node: Node, env: Env, argument: Node = NONE) -> 
     if text is None or not ty.args or (ty.name == "spec_fn" and len(ty.args) != 2):
         return None
     return substitute(
-        _template(text, str(ty.args[0])), {var("this"): node[0], var("that"): node[-1], var("arg"): argument}
+        _template(text, env.spell(ty.args[0])), {var("this"): node[0], var("that"): node[-1], var("arg"): argument}
     )
 
 
@@ -61,6 +62,8 @@ def unfold_vstd(node: Node, env: Env) -> Node | None:
     if node.kind != "method":
         return None
     built = node[0]
+    if built.is_("binary", *_SET_OPERATORS) and env.type_of(built).name in ("Set", "ISet"):
+        built = Node("method", _SET_OPERATORS[built.text], built.kids)
     if node.text == "contains" and built.kind == "call" and built[0].text.endswith("Set::new"):
         return simplify(Node("call", "", (built[1], node[1])))
     if node.text == "contains" and built.kind == "method":

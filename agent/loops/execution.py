@@ -215,7 +215,7 @@ class Executor:
         if callee := self.definitions.callee(node, path.env):
             actual = node.with_kids(*node.kids[: node.kind == "call"], *places)
             for claim in self.definitions.contract(callee, "requires"):
-                path = self._claim(path.read(self.definitions.at_call(claim, callee, actual)), path)
+                path = self._claim(path.read(self.definitions.at_call(claim, callee, actual, path.env)), path)
         elif node.kind == "method" and path.env.type_of(places[0]).element != OPAQUE:
             given = [path.read(place) for place in places[1:]]
             if after := self._sequence_call(node.text, places[0], given, path):

@@ -60,8 +60,13 @@ class Premises:
         definitions: Definitions,
         verus: Verus,
         original: Program | None = None,
+        hidden: Collection[Target] = (),
     ) -> None:
-        """`original` is the crate before proofs were stripped from it. It then says what is proved, and from what."""
+        """`original` is the crate before proofs were stripped from it. It then says what is proved, and from what.
+
+        The `hidden` lemmas are offered to no function.
+        """
+        self._hidden = hidden
         self._crate, self._failing, self._verus, self._original = crate, failing, verus, original
         self._definitions, self._program = definitions, definitions.program
         self._by_user: dict[Target, list[Premise]] = {}
@@ -137,7 +142,7 @@ class Premises:
             self._by_user[user] = [
                 Premise(lemma, name, target, _PRIORS[standing], standing)
                 for path, (target, lemma, standing) in self._own.items()
-                if path not in barred
+                if path not in barred and target not in self._hidden
                 for name in self._names(user, target, lemma)
             ] + [premise for premise in self._imported if premise.lemma.symbols & self._imported_symbols]
         return self._by_user[user]

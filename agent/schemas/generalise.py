@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from verus_agent.agent.goals.subproof import SubProof
 from verus_agent.agent.logic.definitions import retyped
 from verus_agent.agent.logic.elaborate import elaborate
-from verus_agent.agent.logic.terms import FALSE, both, fresh, var
+from verus_agent.agent.logic.terms import FALSE, both, fresh, mentions, var
 from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.tactics.statements import block
 from verus_agent.verus_adapter.crate import Target
@@ -42,7 +42,7 @@ class Conjecture:
         recurs = any(head(part) == function.name for part in body.walk())
         if not claim or recurs or function.scope.container == "trait" or not takes_helpers(goal.setting.target):
             return None
-        subject = _variables(claim) | _variables(body)
+        subject = mentions(claim) | mentions(body)
         near = sorted(dict.fromkeys(goal.facts), key=lambda fact: len(names(fact) - subject))
         facts = [made for fact in near if names(fact) & subject and (made := elaborate(fact, env))][:_MOST_FACTS]
         own = {"Self": parse_type(function.scope.self_type)} if function.scope.self_type else {}
@@ -56,7 +56,7 @@ class Conjecture:
         }
 
         def outside(node: Node) -> Node:
-            return retyped(node.replace({var(old): var(new) for old, new in spelled.items()}), own)
+            return retyped(node.replace({var(old): var(new) for old, new in spelled.items()}), own, env)
 
         about = dict.fromkeys(head(part) for part in (both(facts) if claim == FALSE else claim).walk())
         name = "lemma_" + ("_".join([word.lower() for word in about if word.isidentifier()][:3]) or "arithmetic")
@@ -66,23 +66,27 @@ class Conjecture:
         return None if re.search(r"[?%{]", whole._parameters(whole.facts)) else whole
 
     def _parameters(self, facts: Sequence[Node]) -> str:
-        used = _variables(block(*facts, self.claim, self.body))
+        used = mentions(block(*facts, self.claim, self.body))
         return ", ".join(f"{name}: {ty}" for name, ty in self.types.items() if name in used)
 
     def text(self, name: str, facts: Sequence[Node]) -> str:
-        lines = []
-        for keyword, claims in (("requires", facts), ("ensures", [self.claim])):
-            lines += indented(
-                [keyword, *indented([line for c in claims for line in clause_lines(c, 2)])] * bool(claims)
-            )
-        rest = "\n".join([f"({self._parameters(facts)})", *lines, *statement_lines(self.body, 0)])
-        declared = [*_generics(outermost(self.target).tokens[1:]), *_generics(self.target.function.tokens[2:])]
-        generics = [text for key, text in declared if re.search(rf"(?<!\w){key}\b", rest)]
-        return f"proof fn {name}{'<' + ', '.join(generics) + '>' if generics else ''}{rest}"
+        return lemma_text(name, generics_of(self.target), self._parameters(facts), facts, self.claim, self.body)
 
 
-def _variables(node: Node) -> set[str]:
-    return {*names(node), *(part[0].text for part in node.walk() if part.kind == "call")}
+def lemma_text(
+    name: str, declared: Sequence[tuple[str, str]], parameters: str, facts: Sequence[Node], claim: Node, body: Node
+) -> str:
+    """It takes those of the declared generics that it mentions."""
+    lines = []
+    for keyword, claims in (("requires", facts), ("ensures", [claim])):
+        lines += indented([keyword, *indented([line for c in claims for line in clause_lines(c, 2)])] * bool(claims))
+    rest = "\n".join([f"({parameters})", *lines, *statement_lines(body, 0)])
+    generics = [text for key, text in declared if re.search(rf"(?<!\w){key}\b", rest)]
+    return f"proof fn {name}{'<' + ', '.join(generics) + '>' if generics else ''}{rest}"
+
+
+def generics_of(target: Target) -> list[tuple[str, str]]:
+    return [*_generics(outermost(target).tokens[1:]), *_generics(target.function.tokens[2:])]
 
 
 def _generics(tokens: list[Token]) -> list[tuple[str, str]]:

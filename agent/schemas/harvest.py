@@ -108,8 +108,8 @@ def _schema(surveyed: Survey, episode: Episode, text: str, helpers: Sequence[Fun
     definitions = [target.function for target in reached if target and target.function.mode == "spec"]
     lemmas = [*(premise.target.function for premise in episode.setting.own_lemmas if premise.target), *helpers]
     own = parse_function(text)
-    used = [lemma for lemma in lemmas if lemma.mode == "proof" and lemma.name in words(own) - {own.name}]
     mentioned = words(own)
+    used = [lemma for lemma in lemmas if lemma.mode == "proof" and lemma.name != own.name and lemma.name in mentioned]
     while more := [found for found in definitions if found.name in mentioned and found not in used]:
         used += more
         mentioned = mentioned.union(*map(words, more))

@@ -40,6 +40,14 @@ class Recall:
     def _taken(self) -> set[str]:
         return {token.text for source in self._crate.parsed for token in flatten(source.tokens)}
 
+    def taken(self) -> set[str]:
+        """The names that a new lemma may not have."""
+        return {*self._taken, *self._names.values()}
+
+    def extend(self, schemas: Sequence[Schema]) -> None:
+        self._schemas += schemas
+        self._usable.clear()
+
     def usable(self, setting: Setting) -> dict[str, tuple[Premise, tuple[Node, ...]]]:
         """The schemas about this function's definitions, by name, each with the helpers that a call of it needs."""
         target = setting.target
@@ -71,7 +79,7 @@ class Recall:
         if any(meaning(found.function) == schema.meaning for found in self._by_name.get(own, ())):
             return ()
         if schema not in self._names:
-            self._names[schema] = fresh({*self._taken, *self._names.values(), *words(schema.parsed) - {own}}, [own])
+            self._names[schema] = fresh(self.taken() | words(schema.parsed) - {own}, [own])
         names[own] = self._names[schema]
         text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), schema.text)
         return tuple(dict.fromkeys([*helpers, Node("item", text)]))

@@ -1,9 +1,11 @@
 """Takes a claim apart by its outermost connective."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.branches import arms
+from verus_agent.agent.logic.env import COLLECTIONS
 from verus_agent.agent.logic.simplify import unblock
 from verus_agent.agent.logic.terms import (
     EQUALS,
@@ -27,13 +29,17 @@ _MOST_PARTS = 40
 
 def decompose(goal: Goal) -> Iterator[Move]:
     parts = list(dict.fromkeys(part for claim in goal.claims for part in _parts(goal, claim)))[:_MOST_PARTS]
+    equations: list[Node] = []  # an earlier part may say what a collection in a later one is made of
     for part in parts:
         moves = list(_open(goal, goal.expose(part)))
-        yield from moves
         if len(parts) > 1 and not (moves and part.kind in ("quantifier", "binary")) and part not in goal.facts:
-            yield Move(cut(part), 0.9 if not moves else 0.5, part)
+            moves.append(Move(cut(part), 0.9 if not moves else 0.5, part))
         elif not goal.depth and not moves and goal.expose(part) != part:
-            yield Move(cut(goal.expose(part)), 0.3, goal.expose(part))
+            moves.append(Move(cut(goal.expose(part)), 0.3, goal.expose(part)))
+        relevant = [equation for equation in equations if equation[0] in part]
+        yield from (replace(move, assumes=(*move.assumes, *relevant)) for move in moves)
+        if part.is_("binary", *EQUALS) and goal.env.type_of(part[0]).name in COLLECTIONS:
+            equations.append(part)
 
 
 def _parts(goal: Goal, claim: Node, fuel: int = 6) -> list[Node]:

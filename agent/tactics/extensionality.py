@@ -7,7 +7,7 @@ from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.definitions import arguments
 from verus_agent.agent.logic.env import COLLECTIONS
 from verus_agent.agent.logic.linear import minus, plus
-from verus_agent.agent.logic.terms import EQUALS, at, between, implies, length, negate, number, op
+from verus_agent.agent.logic.terms import EQUALS, at, between, both, implies, length, negate, number, op
 from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.tactics.statements import assertion, cut
 from verus_agent.verus_adapter.syntax.tree import Node
@@ -22,7 +22,8 @@ def extensionality(goal: Goal) -> Iterator[Move]:
     for claim in goal.wanted[:4]:
         if claim.is_("binary", *EQUALS) and is_collection(claim[0]):
             yield Move(assertion(op(claim[0], "=~=", claim[1])), 0.85)
-            yield Move(assertion(op(claim[1], "=~=", claim[0])), 0.6)
+            if "Map" in goal.env.type_of(claim[0]).name:  # whose axiom is triggered on one side only
+                yield Move(assertion(op(claim[1], "=~=", claim[0])), 0.6)
     for fact in goal.facts[: goal.new_facts]:
         if fact.is_("binary", "!=", "!==") and is_collection(fact[0]):
             yield Move(assertion(negate(op(fact[0], "=~=", fact[1]))), 0.7)
@@ -37,10 +38,15 @@ def extensionality(goal: Goal) -> Iterator[Move]:
                 ]
                 if len(differing) == 1 and is_collection(differing[0][0]) and differing[0][::-1] not in pairs:
                     pairs.append(differing[0])
-    for left, right in itertools.islice(dict.fromkeys(pairs), _MOST_PAIRS):
+    possible = (pair for pair in dict.fromkeys(pairs) if not (_resizes(*pair) or _resizes(*pair[::-1])))
+    for left, right in itertools.islice(possible, _MOST_PAIRS):
         if goal.env.type_of(left) == goal.env.type_of(right) and (goal.is_new(left) or goal.is_new(right)):
             yield Move(cut(op(left, "=~=", right)), 0.35, op(left, "=~=", right), early=True)
     yield from itertools.islice(_elements(goal), _MOST_PAIRS)
+
+
+def _resizes(term: Node, whole: Node) -> bool:
+    return term.is_("method", "drop_last", "drop_first", "push") and term[0] == whole
 
 
 def _elements(goal: Goal) -> Iterator[Move]:
@@ -57,6 +63,16 @@ def _elements(goal: Goal) -> Iterator[Move]:
                 index = element[1] if part[0] == element[0] else plus(length(part[0]), element[1])
                 claim, inside = op(at(part, index), "==", element), between(number(0), element[1], length(element[0]))
                 yield Move(assertion(implies(inside, claim)), 0.62, plainer=assertion(claim))
+            elif (
+                part.is_("method", "remove", "insert")
+                and part[0] == element[0]
+                and goal.env.type_of(part).name == "Seq"
+            ):
+                moved = plus(element[1], 1 if part.text == "insert" else -1)
+                after = op(element[1], ">=" if part.text == "insert" else ">", part[1])
+                for place, index in ((op(element[1], "<", part[1]), element[1]), (after, moved)):
+                    inside = both([place, between(number(0), element[1], length(element[0]))])
+                    yield Move(assertion(implies(inside, op(at(part, index), "==", element))), 0.6)
             elif part.is_("method", "update", "insert") and len(part.kids) == 3 and part[0] == element[0]:
                 yield Move(
                     assertion(implies(op(element[1], "!=", part[1]), op(at(part, element[1]), "==", element))), 0.55

@@ -7,7 +7,20 @@ from verus_agent.agent.logic.branches import arms
 from verus_agent.agent.logic.definitions import arguments
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.linear import minus, plus
-from verus_agent.agent.logic.terms import TRUE, ascending, at, both, conjuncts, length, method, negate, number, op, var
+from verus_agent.agent.logic.terms import (
+    TRUE,
+    ascending,
+    at,
+    both,
+    conjuncts,
+    implies,
+    length,
+    method,
+    negate,
+    number,
+    op,
+    var,
+)
 from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.premises.lemma import head, lemma_of
 from verus_agent.agent.tactics.lemma_use import Use
@@ -23,8 +36,11 @@ def induction(goal: Goal) -> Iterator[Move]:
     for use, bindings, condition, measure in recursions(goal):
         yield from use.precondition(bindings, 0.7, condition)
         yield from use.moves(bindings, 0.8, condition, measure)
+        applies = both(
+            [condition, *(part for part in conjuncts(use.at(use.premises, bindings, {})) if part.kind == "chain")]
+        )
         for changed, smaller in bindings.items():
-            yield from _rebuilt(goal, condition, var(changed), smaller)
+            yield from _rebuilt(goal, condition, applies, var(changed), smaller)
 
 
 def recursions(goal: Goal) -> Iterator[tuple[Use, dict[str, Node], Node, Node]]:
@@ -82,7 +98,10 @@ def _by_definitions(goal: Goal, parameters: list[str]) -> Iterator[Descent]:
         body = definitions.unfold(term, goal.env) if callee else None
         if not (callee and body):
             continue
-        measures = [definitions.at_call(m, callee, term) for m in clauses(callee.function.signature.specs, "decreases")]
+        measures = [
+            definitions.at_call(m, callee, term, goal.env)
+            for m in clauses(callee.function.signature.specs, "decreases")
+        ]
         measure = measures[0] if len(measures) == 1 else Node("tuple", "", tuple(measures))
         for conditions, call in _calls(body, head(term), ()):
             pairs = [(old, new) for old, new in zip(arguments(term), arguments(call), strict=False) if old != new]
@@ -165,7 +184,7 @@ def _are_ordered(goal: Goal, low: Node, high: Node) -> bool:
     )
 
 
-def _rebuilt(goal: Goal, condition: Node, whole: Node, part: Node) -> Iterator[Move]:
+def _rebuilt(goal: Goal, condition: Node, applies: Node, whole: Node, part: Node) -> Iterator[Move]:
     """How the smaller argument relates to the larger, which Z3 does not see for itself."""
     claims = []
     if part.is_("method", "drop_last"):
@@ -175,7 +194,11 @@ def _rebuilt(goal: Goal, condition: Node, whole: Node, part: Node) -> Iterator[M
     for term in goal.claim_terms if part.is_("method", "drop_last", "drop_first", "remove") else ():
         if term != whole and whole in term.kids and goal.env.type_of(term) == goal.env.type_of(whole):
             smaller = term.replace({whole: part})
-            claims.append(op(method(term, part.text, *part.kids[1:]), "=~=", smaller))
+            shorter = op(method(term, part.text, *part.kids[1:]), "=~=", smaller)
+            if term.is_("method", "take", "skip", "subrange"):  # the element that goes is in the slice, or outside it
+                yield from (Move(assertion(implies(applies, law)), 0.62) for law in (shorter, op(term, "=~=", smaller)))
+            else:
+                claims.append(shorter)
             if term.is_("binary", "+") and part.text != "remove" and condition != TRUE:  # and where the descent ends
                 yield Move(assertion(op(negate(condition), "==>", op(term, "=~=", term[term[0] == whole]))), 0.62)
     for claim in claims[:5]:

@@ -20,6 +20,7 @@ from verus_agent.agent.logic.terms import (
     conjuncts,
     fresh,
     implies,
+    negate,
     number,
     substitute,
     var,
@@ -57,7 +58,9 @@ class Use:
         return Prototype(types, OPAQUE, (*lemma.generics, *(arg.name for arg in owner.args if len(arg.name) == 1)))
 
     def _normal(self, claims: Sequence[Node]) -> list[Node]:
-        env = Env(self.goal.env.program, dict(zip(self.names, self.prototype.parameters, strict=False)))
+        env = Env(
+            self.goal.env.program, dict(zip(self.names, self.prototype.parameters, strict=False)), self.goal.env.module
+        )
         if target := self.premise.target:
             claims = [self.goal.setting.definitions.localised(claim, target, self.goal.env) for claim in claims]
         return [normalize(claim, env) for claim in claims]
@@ -191,11 +194,11 @@ class Use:
     def at(self, claims: Sequence[Node], bindings: Bindings, types: Mapping[str, Ty]) -> Node:
         wanted = dict(zip(self.names, self.prototype.parameters, strict=False))
         actuals = {var(name): view(term) if wanted[name].name == "Seq" else term for name, term in bindings.items()}
-        return simplify(substitute(retyped(without_triggers(both(claims)), types), actuals))
+        return simplify(substitute(retyped(without_triggers(both(claims)), types, self.goal.env), actuals))
 
     def call(self, bindings: Bindings, types: Mapping[str, Ty], env: Env) -> Node | None:
         lemma = self.premise.lemma
-        explicit = ", ".join(str(types.get(name, "_")).replace("?", "_") for name in lemma.generics)
+        explicit = ", ".join(env.spell(types.get(name, OPAQUE)).replace("?", "_") for name in lemma.generics)
         turbofish = f"::<{explicit}>" if "<explicit>" in types else ""
         parameters = [ty.given(types) for ty in self.prototype.parameters]
         if lemma.is_method:
@@ -217,6 +220,7 @@ class Use:
                 part.kind != "call" and "::" not in part.text for part in needed.walk()
             )
             guard = elaborate(both([condition, needed]), env) if speakable else None
+            gives = self.at(self.conclusions, bindings, types)
             guarded = under(guard or plain, call)
             yield Move(
                 guarded,
@@ -225,6 +229,7 @@ class Use:
                 measure=measure,
                 elaborated=True,
                 wants=implies(condition, needed) if speakable and needed != TRUE else NONE,
+                gives=implies(both([condition, needed]), gives) if self.premise.is_local else NONE,
                 premise=self.premise.name,
             )
 
@@ -239,6 +244,11 @@ class Use:
         """Whether the call needs what it gives, or the very claim that it should help with."""
         needed = {*conjuncts(self.at(self.premises, bindings, {}))} if self.premises else set()
         return bool(needed and needed & {*self.goal.claims, self.at(self.conclusions, bindings, {})})
+
+    def refutes_the_negation(self, bindings: Bindings) -> bool:
+        """Whether the call applies just where the claim is false, as in a proof by contradiction."""
+        needed = conjuncts(self.at(self.premises, bindings, {})) if self.premises else []
+        return any(negate(part) in self.goal.claims for part in needed)
 
     def _is_own_impl(self, bindings: Bindings) -> bool:
         """A trait's lemma on the type at hand would be the very function that is being proved."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.env import COLLECTIONS
+from verus_agent.agent.logic.terms import value_of
 from verus_agent.agent.premises.index import Premise
 from verus_agent.agent.premises.lemma import symbols
 from verus_agent.agent.premises.matching import Bindings
@@ -28,6 +29,7 @@ def lemmas(goal: Goal) -> Iterator[Move]:
 def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Move]:
     breadth = goal.setting.breadth
     most = _OWN_CALLS * breadth
+    floor = 0.68 if few else 0.45  # among many lemmas, only a call that matches much is likely
     calls: list[tuple[float, Use, Bindings]] = []
     for premise in chosen:
         use, found = Use(goal, premise), 0
@@ -42,7 +44,8 @@ def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Mo
                     continue
                 if use.is_circular(bindings):
                     continue
-                calls.append((premise.prior * (0.68 + 0.3 * share) * 0.96**found, use, bindings))
+                rank = found * (not use.refutes_the_negation(bindings))
+                calls.append((premise.prior * (floor + (0.98 - floor) * share) * 0.96**rank, use, bindings))
                 found += 1
             if found >= max(3, most // len(chosen)):
                 break
@@ -64,8 +67,10 @@ def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Mo
 def library_lemmas(goal: Goal) -> Iterator[Move]:
     premises = goal.setting.premises
     calls: list[tuple[float, Use, Bindings]] = []
+    products = (term for claim in (*goal.wanted, *goal.known) for term in claim.walk() if term.is_("binary", "*"))
+    is_linear = all(any(value_of(factor) is not None for factor in product.kids) for product in products)
     for premise in premises.ranked(
-        premises.library, goal.symbols, 0.65 - 0.1 * goal.setting.breadth, 60 * goal.setting.breadth
+        premises.library, goal.symbols - {"*" * is_linear}, 0.65 - 0.1 * goal.setting.breadth, 60 * goal.setting.breadth
     ):
         use = Use(goal, premise)
         if premise.lemma.callable and use.names and symbols(premise.lemma.premises) <= goal.symbols | _COMMON:
@@ -76,6 +81,14 @@ def library_lemmas(goal: Goal) -> Iterator[Move]:
             ]
     for prior, use, bindings in sorted(calls, key=lambda call: -call[0])[: _LIBRARY_CALLS * goal.setting.breadth]:
         yield from use.moves(bindings, prior)
+    # A lemma without parameters speaks of all values, so it also helps with terms that lie too deep to be seen.
+    closed = [
+        premise
+        for premise in premises.library
+        if not (premise.lemma.parameters or premise.lemma.generics or premise.lemma.owner)
+    ]
+    for premise in premises.ranked(closed, goal.symbols | goal.setting.reachable, 0.45, 3) if not goal.depth else ():
+        yield from Use(goal, premise).moves({}, 0.55)
 
 
 def broadcasts(goal: Goal) -> Iterator[Move]:

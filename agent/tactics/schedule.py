@@ -23,6 +23,7 @@ from verus_agent.agent.tactics.provers import provers
 from verus_agent.agent.tactics.results import results
 from verus_agent.agent.tactics.reveals import reveals
 from verus_agent.agent.tactics.sequences import sequences
+from verus_agent.agent.tactics.slices import slices
 from verus_agent.agent.tactics.strengthen import strengthened
 from verus_agent.agent.tactics.witnesses import instances, witnesses
 from verus_agent.verus_adapter.syntax.tree import Node
@@ -52,9 +53,10 @@ GoalTactic = Callable[[Goal], Iterable[Move]]
 
 GOAL_TACTICS: tuple[GoalTactic, ...] = (
     reveals, broadcasts, instances, induction, lemmas, equations, ownership, library_lemmas,
-    extensionality, provers, bit_facts, witnesses, decompose, results,
+    extensionality, slices, provers, bit_facts, witnesses, decompose, results,
 )  # fmt: skip
 OPENERS: tuple[GoalTactic, ...] = (reveals, broadcasts, lemmas)  # those that need no claim
+FOLLOWERS: tuple[GoalTactic, ...] = (instances, lemmas, extensionality, slices, witnesses)  # those that use new facts
 
 
 def moves(goal: Goal, tactics: Iterable[GoalTactic] = GOAL_TACTICS) -> list[Move]:

@@ -29,6 +29,7 @@ from verus_agent.agent.loops.execution import Path, Write
 from verus_agent.agent.loops.shape import Counter
 from verus_agent.agent.loops.site import Guess, Site
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
+from verus_agent.verus_adapter.ty import OPAQUE
 
 
 def sequences(site: Site) -> Iterator[Guess]:
@@ -117,6 +118,8 @@ def _elements(
         if not any(term in part for term in scalars for part in (value, *conditions)):
             claim = implies(on_entry(both(conditions)), op(element, "==", on_entry(value)))
             yield for_past(claim), 0.72 if len(values) == 1 else 0.55
+            if site.env.type_of(view(element)) != OPAQUE and site.env.type_of(element).path:  # it may be a copy
+                yield for_past(implies(on_entry(both(conditions)), op(view(element), "==", view(on_entry(value))))), 0.7
         if any(part.kind == "index" and part[0] == element[0] and part != element for part in value.walk()):
             yield for_past(implies(both(conditions), op(element, "==", value))), 0.5  # a recurrence
     known = [found for value in values for found in site.evaluations(without_casts(value))]

@@ -55,18 +55,8 @@ def _quantifiers(goal: Goal, fact: Node, conditions: tuple[Node, ...] = (), fuel
 
 
 def _binder_type(quantifier: Node, binder: Node, goal: Goal) -> Ty:
-    """Where the type is left out, that of a parameter to which the variable is passed."""
-    if binder[1]:
-        return goal.env.program.type_named(binder[1].text)
-    variable, env = var(binder[0].text), goal.env.inside(quantifier[0])
-    for use in quantifier[2].walk():
-        if use.kind == "index" and use[1] == variable:
-            base = env.type_of(use[0])
-            return base.args[0] if "Map" in base.name and base.args else INT
-        passed = use.kids[use.kind == "call" :]
-        if use.kind in ("call", "method") and variable in passed and (found := env.prototype(use)):
-            return found.parameters[passed.index(variable)] if len(found.parameters) == len(passed) else OPAQUE
-    return INT if _is_number(variable, quantifier[2]) else OPAQUE
+    ty = goal.env.binder_type(quantifier, binder)
+    return INT if ty == OPAQUE and _is_number(var(binder[0].text), quantifier[2]) else ty
 
 
 def _is_number(variable: Node, body: Node) -> bool:
@@ -208,6 +198,8 @@ def witnesses(goal: Goal) -> Iterator[Move]:
                 sums = [plus(a, b) for a, b in itertools.product(chosen[:2], [v[0] for v in options[:3]]) if a != b]
                 shifts = [plus(value[0], step) for value in options[:1] for step in (1, -1)]
                 options += [(term,) for term in dict.fromkeys([*sums[:3], *shifts])]
+            if claim.is_("binary", "!=", "!=="):  # two collections seldom differ at an index that is merely at hand
+                options = [values for values in options if names(values[0]) & goal.definitions.keys()]
             for rank, values in enumerate(options):
                 instance = _instance(goal, quantifier, values)
                 if instance != FALSE:
