@@ -14,8 +14,9 @@ from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import CrateReport, Progress, Status
+from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind

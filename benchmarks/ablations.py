@@ -15,8 +15,9 @@ import trio
 
 from verus_agent.agent.goals.archive import Draft
 from verus_agent.agent.premises.index import Premise, Premises
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.schemas.store import Library
+from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.crate import Crate, standalone
 from verus_agent.verus_adapter.runner import Runner

@@ -15,7 +15,8 @@ import click
 import trio
 
 from verus_agent.agent import submission
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
+from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.crate import Crate, standalone
 from verus_agent.verus_adapter.gate import Accepted, Rejected, gate

@@ -12,10 +12,11 @@ from typing import Any
 
 import trio
 
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import CrateReport, Progress
 from verus_agent.agent.reprove import Reprover
 from verus_agent.agent.schemas.store import Library
+from verus_agent.agent.settings import Settings
 from verus_agent.cli.bench_record import Conditions, Record, TaskResult, keep, resume
 from verus_agent.cli.bench_strip import UNCOUNTED, Sampler
 from verus_agent.cli.messages import say

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import trio
 
-from verus_agent.agent.prover import Settings
 from verus_agent.agent.reprove import Reproved, Reprover, Stripped
+from verus_agent.agent.settings import Settings
 from verus_agent.cli.bench_record import Record, TaskResult, keep
 from verus_agent.verus_adapter.strip import human_proof, labelled
 

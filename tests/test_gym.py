@@ -8,8 +8,9 @@ import pytest
 from support import COMMAND, FILL, PROGRAMS, TESTS, VERUS, cli, in_verus, load, verifies, write
 
 from verus_agent.agent.gym import Gym
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import Status
+from verus_agent.agent.settings import Settings
 from verus_agent.agent.trace import Trace
 from verus_agent.verus_adapter.budget import Budget, Jobs
 from verus_agent.verus_adapter.errors import ToolError

@@ -8,7 +8,8 @@ from verus_agent.agent.premises.index import Premises
 from verus_agent.agent.premises.lemma import lemma_of
 from verus_agent.agent.premises.query import find
 from verus_agent.agent.premises.visibility import Visibility
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
+from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.runner import Runner
@@ -164,6 +165,7 @@ def test_vstd_declares_the_switch_through_its_own_prelude(tmp_path):
 
 
 @pytest.mark.cargo
+@pytest.mark.xdist_group("cargo")
 def test_the_lemmas_of_a_dependency_are_found_and_used(tmp_path, cargo_env):
     manifest = (EXAMPLES / "ledger/Cargo.toml").read_text().replace("[workspace]", "")
     renamed = 'rules = { path = "../laws", package = "the-laws" }\nvstd ='

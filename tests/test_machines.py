@@ -2,7 +2,8 @@ import pytest
 from support import PROGRAMS, VERUS, load, target, verifies, write
 
 from verus_agent.agent.logic.transitions import inductive_contract
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
+from verus_agent.agent.settings import Settings
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.runner import Runner
 from verus_agent.verus_adapter.syntax.expressions import parse_expression

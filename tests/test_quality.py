@@ -7,8 +7,9 @@ from support import FILL, PROGRAMS, VERUS, in_verus, load, verifies, write
 
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.loops.walk import Walk
-from verus_agent.agent.prover import Settings, prove_crate
+from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.selection import houdini
+from verus_agent.agent.settings import Settings
 from verus_agent.cli.patches import lines_added
 from verus_agent.verus_adapter.budget import Budget, Clock, Jobs
 from verus_agent.verus_adapter.plain import Plain
