@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,7 +11,7 @@ from pathlib import Path
 
 from verus_agent.agent.memory import text_of
 from verus_agent.agent.prover import prove_crate
-from verus_agent.agent.report import CrateReport, Status
+from verus_agent.agent.report import CrateReport, Progress, Status
 from verus_agent.agent.settings import Settings
 from verus_agent.cli.call import Call
 from verus_agent.cli.changed_crates import crates_of, staged_version
@@ -18,6 +20,7 @@ from verus_agent.cli.findings import findings
 from verus_agent.cli.formats import concise
 from verus_agent.cli.git import Refusal, committed
 from verus_agent.cli.messages import diagnostic, header, say, shown
+from verus_agent.cli.progress import live_progress
 from verus_agent.cli.request import Request
 from verus_agent.cli.result import result_of
 from verus_agent.cli.runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
@@ -33,8 +36,15 @@ from verus_agent.verus_adapter.survey import CompileError
 async def run(changes: Changes, check: bool, seconds: float, skip: Sequence[str]) -> int:
     """Only the check stops a commit for what is unproved, or for a fault of the tools."""
     require_plain(changes.flags, "the hook")
-    call = Call(Request(write=not check, skip=skip, flags=changes.flags, no_cache=changes.known is None))
-    hook = _Hook(call, changes, seconds)
+    request = Request(write=not check, skip=skip, flags=changes.flags, no_cache=changes.known is None)
+    if os.environ.get("PRE_COMMIT") or not sys.stderr.isatty():  # pre-commit captures even what seems a terminal
+        return await _run(_Hook(Call(request), changes, seconds), check)
+    with live_progress() as progress:
+        return await _run(_Hook(Call(replace(request, progress=progress)), changes, seconds), check)
+
+
+async def _run(hook: _Hook, check: bool) -> int:
+    changes = hook.changes
     try:
         crates, shared = await crates_of(changes.files, changes.roots)
     except* ToolError as errors:
@@ -46,7 +56,7 @@ async def run(changes: Changes, check: bool, seconds: float, skip: Sequence[str]
         except* (ToolError, Refusal) as errors:
             hook.fault(errors)
     if changes.known:
-        for state in call.states.values():
+        for state in hook.call.states.values():
             if shared.isdisjoint(map(Path, state.sources)):  # one crate's state cannot answer for such a file
                 changes.known.add(state)
     return hook.status
@@ -69,6 +79,7 @@ class _Hook:
     status: int = VERIFIED
 
     def fault(self, error: BaseException) -> None:
+        self.call.request.progress(Progress("", ""))
         if isinstance(error, BaseExceptionGroup):
             self.fault(error.exceptions[0])
         elif self.call.request.write:

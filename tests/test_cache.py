@@ -20,6 +20,8 @@ from verus_agent.verus_adapter.toolchain import Verus
 def state_of(folder, files, shipped=("verus", "z3", "verus-root"), change=lambda inputs: None):
     """As if Verus had verified these files. Nothing runs."""
     write(folder / "release", dict.fromkeys(shipped, ""))
+    for program in (folder / "release").iterdir():
+        program.chmod(0o755)
     crate = load(write(folder / "crate", files))
     time.sleep(0.01)
     inputs = Inputs(heard=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -72,6 +73,7 @@ class Inputs:
         if self.unknown or not self.heard:
             raise ValueError(self.unknown or "the compiler did not list what it read")
         self.read(path for path in verus.program.parent.iterdir() if path.is_file())
+        self.read([Path(shutil.which(verus.z3) or verus.z3).absolute()])
         self._surroundings(crate)
         stamps = {path: stamp(str(path)) for path in sorted({*self.files, *self.absent})}
         for path, found in stamps.items():

@@ -45,7 +45,8 @@ class State(msgspec.Struct, frozen=True):
             self.files,
             list(stamps),
             [(name, os.environ.get(name)) for name in sorted({*steering, "HOME", *self.variables})],
-            [(found := shutil.which(name)) and os.path.realpath(found) for name in _PROGRAMS],
+            [os.path.realpath(found) if (found := shutil.which(name)) else None for name in _PROGRAMS],
+            (named := os.environ.get("VERUS")) and os.path.realpath(shutil.which(named) or named),
             self.placeholders,
         )
 
