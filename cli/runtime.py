@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import NoReturn
 
+import platformdirs
 import trio
 
 from verus_agent.cli.messages import header, say
@@ -43,6 +44,7 @@ def finish(command: Callable[..., Awaitable[int]], arguments: Mapping[str, objec
     sys.setrecursionlimit(20_000)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # before and after the command, there is nothing to tidy
     sweep()
+    sweep(platformdirs.user_cache_path("verus-agent"))
     try:
         trio.run(supervise)
         sys.stdout.flush()

@@ -12,6 +12,14 @@ def install(name: str, folder: Path) -> Path:
     """
     interpreter, script = folder / f"{name}-python", folder / name
     interpreter.symlink_to(Path(sys.executable).resolve())
-    script.write_text(f"#!{interpreter} -IS\n" + Path(__file__).with_name(f"{name}.py").read_text())
+    script.write_text(f"#!{_command(interpreter)} -IS\n" + Path(__file__).with_name(f"{name}.py").read_text())
     script.chmod(0o700)
     return script
+
+
+def _command(program: Path) -> str:
+    """The kernel ends a program's name at the first space, so `env` must unquote one that has any."""
+    if " " not in str(program):
+        return str(program)
+    escapes = str.maketrans({" ": r"\_", **{char: "\\" + char for char in '\\"$'}})
+    return f'/usr/bin/env -S "{str(program).translate(escapes)}"'
