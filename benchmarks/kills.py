@@ -73,7 +73,12 @@ class Trial:
             (self.crate / name).parent.mkdir(parents=True, exist_ok=True)
             (self.crate / name).write_text(text)
         (folder / "tmp").mkdir()
-        homes = {"TMPDIR": "tmp", "XDG_CACHE_HOME": "cache", "XDG_DATA_HOME": "data"}
+        homes = {
+            "TMPDIR": "tmp",
+            "XDG_CACHE_HOME": "cache",
+            "VERUS_AGENT_CACHE": "cache/results",
+            "XDG_DATA_HOME": "data",
+        }
         self.env = os.environ | {name: str(folder / home) for name, home in homes.items()}
 
     def prove(self, seconds: float | None = None, fatal: str = "") -> int:

@@ -50,7 +50,7 @@ def finish(command: Callable[..., Awaitable[int]], arguments: Mapping[str, objec
         sys.stdout.flush()
     except* (ToolError, OSError) as errors:
         status = ERROR
-        for message in dict.fromkeys(map(str, _leaves(errors))):
+        for message in dict.fromkeys(map(str, leaves(errors))):
             say(header("error", message), err=True)
         _abandon_output()
     except* Exception:  # Python's own status would be 1, which means that obligations remain
@@ -66,9 +66,9 @@ def _abandon_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _leaves(error: BaseException) -> Iterator[BaseException]:
+def leaves(error: BaseException) -> Iterator[BaseException]:
     if isinstance(error, BaseExceptionGroup):
         for inner in error.exceptions:
-            yield from _leaves(inner)
+            yield from leaves(inner)
     else:
         yield error

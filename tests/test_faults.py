@@ -64,6 +64,7 @@ class Machine:
         homes = {
             "TMPDIR": self.temporary,
             "XDG_CACHE_HOME": folder / "home/cache",
+            "VERUS_AGENT_CACHE": folder / "home/cache/results",
             "XDG_DATA_HOME": folder / "home/data",
         }
         self.env = os.environ | {name: str(path) for name, path in homes.items()} | {"HERE": str(folder)}
@@ -252,12 +253,14 @@ def test_an_edit_during_the_search_and_then_damaged_stores(machine):
     machine.assert_left(OLD + "// mine\n")
     machine.file.write_text(OLD)
     machine.fail(":")
-    stored = [path for path in (machine.folder / "home/cache").rglob("*") if path.is_file()]
-    for path in [*stored, machine.folder / "library"]:
-        path.write_bytes(random.Random(0).randbytes(5000))
-    status, said = machine.prove("--library", machine.folder / "library")
-    assert (status, "cannot use the schema library" in said) == (0, True), said
-    machine.assert_left(NEW)
+    for kind in ("proof", "verified"):
+        stored = [path for path in (machine.folder / "home/cache").rglob("*") if path.is_file()]
+        assert any(path.name.startswith(kind) for path in stored)
+        for path in [*stored, machine.folder / "library"]:
+            path.write_bytes(random.Random(0).randbytes(5000))
+        status, said = machine.prove("--library", machine.folder / "library")
+        assert (status, "cannot use the schema library" in said) == (0, kind == "proof"), said
+        machine.assert_left(NEW)
 
 
 def damaged(content, count):

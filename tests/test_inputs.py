@@ -75,7 +75,7 @@ def test_path_and_cfg_choose_what_is_proved(tmp_path):
     files |= dict.fromkeys(both + fast + slow, in_verus(FILL))
     root = write(tmp_path / "src", files)
     for flags, proved, twin in ([], slow, twins(FILL, FILLED)), (["--cfg", "fast"], fast, twins(FILLED, FILLED)):
-        finished = cli("prove", root, "--max-runs=9", "-j1", "--", *flags)
+        finished = cli("prove", root, "--max-runs=9", "-j1", "--no-cache", "--", *flags)
         assert finished.returncode == 0, finished.stdout + finished.stderr
         files |= dict.fromkeys(both + proved, in_verus(FILLED)) | {"twins.rs": twin}
         for name, text in files.items():
@@ -151,6 +151,7 @@ def test_a_function_with_too_deep_an_expression_says_so(link):
 
 def test_what_fuzzing_found():
     assert source("fn f() { a[] }").functions[0].unreadable.startswith("expected one index")
+    assert source("fn f() decreases ..").functions[0].signature.specs[0][0].kind == "range"
     old, new = source(in_verus("")), source(in_verus("use"))
     with pytest.raises(Violation):
         check_text({old.path: old}, {new.path: new})

@@ -24,7 +24,8 @@ class Cursor:
 
     @property
     def last_end(self) -> int:
-        return self.tokens[self.at - 1].end
+        """The tokens may stop in the middle of an operator that was taken whole."""
+        return self.tokens[min(self.at, len(self.tokens)) - 1].end
 
     def peek(self, ahead: int = 0) -> Token:
         index = self.at + ahead
