@@ -21,7 +21,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from verus_agent.cli.mcp_tools import TOOLS, Context, Tool
-from verus_agent.cli.runtime import _leaves as leaves
+from verus_agent.cli.runtime import leaves
 from verus_agent.verus_adapter.confinement import Folder
 from verus_agent.verus_adapter.errors import ToolError
 
