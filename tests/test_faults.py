@@ -32,6 +32,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes
 verus = pytest.mark.verus
 
 OLD, NEW = in_verus(FILL), in_verus(FILLED)
+REAL = ("--verus", VERUS and VERUS.program)  # the cache keeps no verdict of a stand-in
 # Like Verus, each leaves a child behind that holds its pipes.
 HANG = 'sleep 600 & echo $! $$ >> "$HERE/pids"; wait'
 CRASH = 'sleep 600 & echo $! >> "$HERE/pids"; kill -s KILL $$'
@@ -232,7 +233,7 @@ def test_the_temporary_folder_fills_up(machine):
 def test_the_disk_with_the_crate_and_the_stores_is_full(machine):
     script = """cp -r "$0" "$HERE/before" && mount -t tmpfs -o size=64k none "$0" && cp -r "$HERE/before/." "$0" || exit
         cat /dev/zero > "$0/filler" 2> /dev/null; "$@"; echo "status $?"; cp -r "$0" "$HERE/after" """
-    _, said = machine.prove(within=on_small_disk(script, machine.folder / "home"))
+    _, said = machine.prove(*REAL, within=on_small_disk(script, machine.folder / "home"))
     assert said.endswith("No space left on device, so no proof was written\nstatus 2\n"), said
     assert {path.name: path.read_text() for path in (machine.folder / "after/crate").iterdir()} == {"fill.rs": OLD}
     machine.assert_left(OLD)
@@ -252,13 +253,12 @@ def test_an_edit_during_the_search_and_then_damaged_stores(machine):
     assert (status, "fill.rs changed during the search" in said) == (2, True), said
     machine.assert_left(OLD + "// mine\n")
     machine.file.write_text(OLD)
-    machine.fail(":")
     for kind in ("proof", "verified"):
         stored = [path for path in (machine.folder / "home/cache").rglob("*") if path.is_file()]
         assert any(path.name.startswith(kind) for path in stored)
         for path in [*stored, machine.folder / "library"]:
             path.write_bytes(random.Random(0).randbytes(5000))
-        status, said = machine.prove("--library", machine.folder / "library")
+        status, said = machine.prove("--library", machine.folder / "library", *REAL)
         assert (status, "cannot use the schema library" in said) == (0, kind == "proof"), said
         machine.assert_left(NEW)
 
