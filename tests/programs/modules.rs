@@ -77,7 +77,7 @@ pub mod tickets {
     pub uninterp spec fn is_booked(ticket: Ticket) -> bool;
 
     pub open spec fn all_paid(roll: Roll) -> bool {
-        forall|ticket| roll.tickets@.contains(ticket) ==> is_paid(ticket)
+        forall|ticket| roll.tickets@.contains(ticket) ==> #[trigger] is_paid(ticket)
     }
 
     pub open spec fn all_booked(roll: Roll) -> bool {
