@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import torch
 
+from verus_agent.models.devices import Device
 from verus_agent.verus_adapter.errors import ToolError
 
 T = TypeVar("T")
@@ -24,6 +25,12 @@ class OutOfMemory(ToolError):
 @dataclass
 class Batcher:
     limit: int  # tokens in a batch, with padding; it shrinks to what fits
+    shortest: float = 0  # an item in a batch, as a share of the longest
+
+    @classmethod
+    def on(cls, device: Device, scale: int = 1) -> Batcher:
+        """Padding costs a GPU less than another pass would, and a CPU more."""
+        return cls(scale * 32_768) if device.is_gpu else cls(scale * 4096, 0.8)
 
     def run(
         self, work: Callable[[list[T]], R], items: Sequence[T], size: Callable[[T], int]
@@ -32,7 +39,7 @@ class Batcher:
         left = sorted(range(len(items)), key=lambda place: -size(items[place]))
         while left:
             longest = size(items[left[0]])
-            places = left[: max(self.limit // longest, 1)]
+            places = [p for p in left[: max(self.limit // longest, 1)] if size(items[p]) >= self.shortest * longest]
             try:
                 result = work([items[place] for place in places])
             except RuntimeError as error:

@@ -35,11 +35,6 @@ class Device:
     def is_gpu(self) -> bool:
         return self.place.type == "cuda"
 
-    @property
-    def batch_tokens(self) -> int:
-        """A first guess at what one pass should take."""
-        return 32_768 if self.is_gpu else 4096
-
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.place.type, torch.bfloat16, enabled=self.dtype is torch.bfloat16)
 

@@ -29,7 +29,7 @@ def evaluate(network: Network, team: Team, held_out: Sequence[tuple[Example, Enc
 
     encoded = [tokens for _, tokens in held_out]
     table = torch.zeros(len(encoded) + 1, 3, device=network.device.place)  # never empty: the processes meet here
-    if own := Batcher(network.device.batch_tokens).map(measure, encoded[team.rank :: team.size], len):
+    if own := Batcher.on(network.device).map(measure, encoded[team.rank :: team.size], len):
         table[team.rank : -1 : team.size] = torch.stack(own)
     steps, sizes, values = team.sum(table)[:-1].T.tolist()
     tokens = sum(len(example.answer) for example in encoded)

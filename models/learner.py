@@ -24,7 +24,7 @@ def rate(peak: float, step: int, steps: int) -> float:
 class Learner:
     def __init__(self, network: Network, team: Team, examples: Sequence[Encoded], batch_size: int) -> None:
         self._network, self._team, self._parameters = network, team, network.trained()
-        self._batcher = Batcher(network.device.batch_tokens)
+        self._batcher = Batcher.on(network.device)
         self._optimizer = torch.optim.AdamW(self._parameters.values(), weight_decay=0, fused=True)
         # Each loss is divided by what an average batch has of it. A batch's own counts would give an objective
         # as much weight for one example as for all, and batches of like length are often of one kind.

@@ -37,8 +37,8 @@ class ProofModel:
 
     def __init__(self, network: Network, tokenizer: PreTrainedTokenizerBase, recipe: Recipe) -> None:
         self.network, self.recipe, self.encoder = network, recipe, Encoder(tokenizer, recipe.prompt_tokens)
-        self._scoring = Batcher(network.device.batch_tokens)
-        self._sampling = Batcher(_CACHED * network.device.batch_tokens)
+        self._scoring = Batcher.on(network.device)
+        self._sampling = Batcher.on(network.device, _CACHED)
         self._turn = threading.Lock()
 
     @classmethod

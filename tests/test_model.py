@@ -149,6 +149,16 @@ def test_training_learns_and_the_adapter_loads_with_plain_peft(trained):
         assert plainly(plain, training.network.head, example.prompt, example.answer)[0] < score - 1
 
 
+def test_mixed_precision_trains_fp32_weights_on_a_bf16_model(recipe, trained, tmp_path):
+    half = Device(CPU.place, torch.bfloat16)
+    training = Training(EXAMPLES, recipe, tmp_path, half)
+    assert training.run(2) and {weight.dtype for weight in weights(tmp_path).values()} == {torch.float32}
+    assert training.manifest.before.step_loss == pytest.approx(trained[0].manifest.before.step_loss, rel=0.01)
+    ours, exact = (ProofModel.load(trained[1], device) for device in (half, CPU))
+    assert ours.network.language.dtype == torch.bfloat16 and len(ours.sample(PROMPTS[:2], 2, max_tokens=3)[1]) == 2
+    assert ours.values(GOALS[:9]) == pytest.approx(exact.values(GOALS[:9]), abs=0.03)
+
+
 def test_a_resumed_run_equals_an_uninterrupted_one(device, tmp_path):
     base = random_models.saved("absolute", CPU, tmp_path / "base")  # it has dropout
     recipe, done = Recipe(base, max_examples=15, **SETTINGS), []
@@ -166,8 +176,8 @@ def test_a_resumed_run_equals_an_uninterrupted_one(device, tmp_path):
         run("parts", report=crash)
     assert not run("parts", report=crash, stopping=lambda: done[-1] == 5)
     assert run("parts", report=crash) and done == [1, 2, 3, 3, 4, 5, 6, 7, 8]
-    exact = {} if device.is_gpu else {"rtol": 0, "atol": 0}
-    torch.testing.assert_close(weights(tmp_path / "parts"), weights(tmp_path / "whole"), **exact)
+    noise = 1e-3 * device.is_gpu  # its kernels add in no fixed order
+    torch.testing.assert_close(weights(tmp_path / "parts"), weights(tmp_path / "whole"), rtol=0, atol=noise)
     assert device.is_gpu or Manifest.read(tmp_path / "parts") == Manifest.read(tmp_path / "whole")
 
 
