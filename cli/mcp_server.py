@@ -27,7 +27,8 @@ from verus_agent.verus_adapter.errors import ToolError
 
 _INSTRUCTIONS = (
     "verus-agent writes Verus proofs by search, without a model. Write the code and its contracts, call `prove`, and "
-    "work only on the goals that it leaves. `lemmas` finds library lemmas, and `audit` checks a finished change."
+    "work only on the goals that it leaves. `lemmas` finds library lemmas, and `audit` checks a finished change. "
+    "Where a message names --deadline, --timeout or --keep-partial, use `seconds`, `timeout` or `keep_partial`."
 )
 _GRACE = 5  # seconds, for a tool that keeps its own deadline to say what it has
 _MOST_CHARACTERS = 40_000

@@ -59,6 +59,7 @@ class Prove(Tool):
     write: Annotated[bool, Meta(description="False returns the patch and changes no file.")] = True
     fill: Annotated[bool, Meta(description="Also replace each admit() and assume(false) with a proof.")] = False
     keep_partial: Annotated[bool, Meta(description="Write each failed search's draft, with failing asserts.")] = False
+    timeout: Annotated[float | None, Meta(description="Seconds for each function, usually 30.")] = None
     flags: _Flags = ()
 
     async def run(self, context: Context) -> list[str]:
@@ -76,6 +77,7 @@ class Prove(Tool):
             functions=self.functions,
             write=self.write,
             fill=self.fill,
+            timeout=self.timeout,
             keep_partial=self.keep_partial,
             verus=str(present_verus(context.verus, await context.folder.crates(path)).program),
             deadline=max(context.end - trio.current_time(), 1e-3),

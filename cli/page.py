@@ -88,10 +88,14 @@ def _overview(report: CrateReport) -> Iterator[Content]:
     for span in report.placeholders:
         yield tag("p", badge("warning", "warn"), f"a placeholder stands for a proof at {place(span, sources)}")
     rows = [
-        (tag("code", f.target.name), _status(f.status), tag("span.dim", place(f.target.span, sources)), _rests_on(f))
+        (tag("code", f.target.name), _result(f), tag("span.dim", place(f.target.span, sources)), _rests_on(f))
         for f in report.functions
     ]
     yield table("table", ("Function", "Result", "Place", "Rests on"), rows) if rows else None
+
+
+def _result(function: FunctionReport) -> Content:
+    return _status(function.status), tag("span.dim", "from the cache") if function.cached else None
 
 
 def _rests_on(function: FunctionReport) -> Iterator[Html]:
