@@ -27,6 +27,11 @@ def text_of(target: Target) -> bytes:
     return target.source.text[target.function.start : target.function.end]
 
 
+def is_helper(target: Target, edit: Edit) -> bool:
+    """Whether an edit is a lemma of its own. A remembered edit has no step to say so."""
+    return edit.span.start <= target.function.start and any("fn " in piece.text for piece in edit.pieces)
+
+
 @dataclass(frozen=True)
 class Memory:
     """For one crate. A proof is found again by its function's text, whatever else has changed: the gate decides."""
@@ -50,7 +55,7 @@ class Memory:
         base, proof = target.function.start, _Proof([], [])
         for edit in edits:
             text = "".join(piece.text for piece in edit.pieces)
-            if edit.span.start <= base:
+            if is_helper(target, edit):
                 proof.helpers.append(text)
             else:
                 proof.edits.append((edit.span.start - base, edit.span.end - base, text))

@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import trio
 
-from verus_agent.agent.deadline import Timed
 from verus_agent.agent.drafts import obligations_left, with_drafts
 from verus_agent.agent.episode import Episode
-from verus_agent.agent.guidance import ByTactic
 from verus_agent.agent.gym import Gym
 from verus_agent.agent.memory import Memory
-from verus_agent.agent.operators import Decompose, Recombine, Repair, Share
 from verus_agent.agent.remainder import remainder
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Seconds, Status
 from verus_agent.agent.schemas.harvest import closed_goals, whole_lemmas
-from verus_agent.agent.schemas.recall import Recall
 from verus_agent.agent.schemas.schema import Schema
 from verus_agent.agent.search import Search
 from verus_agent.agent.settings import Settings
+from verus_agent.agent.strategy import standard_search
 from verus_agent.agent.submission import Submitted, restore, submit
 from verus_agent.agent.trace import Trace
 from verus_agent.agent.tracing import trace_of
-from verus_agent.verus_adapter.checker import Checker
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.gate import Accepted
@@ -36,8 +30,6 @@ from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.runner import Runner
 from verus_agent.verus_adapter.survey import Survey, placeholders, survey
 from verus_agent.verus_adapter.switchboard import Switchboard
-
-__all__ = ["Settings", "prove_crate"]
 
 
 async def prove_crate(
@@ -69,13 +61,9 @@ class _Proving:
     ) -> None:
         self.surveyed, self.settings, self.emit = surveyed, settings, emit
         self.switchboard, self.warnings = Switchboard(surveyed), list[str]()
-        checker: Checker = self.switchboard if settings.checker == "switchboard" else Plain(surveyed)
-        self.budget, self.timed = settings.budget(surveyed.first.front_end_seconds), None
-        if math.isfinite(min(settings.deadline.end, settings.deadline.searching)):
-            checker = self.timed = Timed(checker)
+        checker = self.switchboard if settings.checker == "switchboard" else Plain(surveyed)
+        self.budget = settings.budget(surveyed.first.front_end_seconds)
         self.gym = Gym(surveyed, checker, lambda target, doing: emit(Progress(target.name, doing)), original)
-        if self.timed:
-            self.gym.plain = cast(Plain, self.timed.sharing(self.gym.plain))
         self.memory = Memory(settings.cache, surveyed.runner, settings.variant) if settings.cache else None
         self.library = settings.library
         self.episodes: list[Episode] = []
@@ -92,8 +80,9 @@ class _Proving:
         began, search = trio.current_time(), self._search(wanted)
         first = [target for target in wanted if settings.first and settings.first(target)] or wanted
         for wave in (first, [target for target in wanted if target not in first]):
-            if wave and (self.timed is None or self.timed.is_open):
-                await self._search_all(search, wave)
+            if wave and trio.current_time() < search.budget.until:
+                self.episodes += await search.run_all(wave, search.budget, self.switchboard)
+        self.statuses |= {e.target: Status.TIMED_OUT if e.clock.expired else Status.FAILED for e in self.episodes}
         seconds = trio.current_time() - began
         settings.deadline.searching -= seconds
         submitted = await self._submit(search, restored)
@@ -112,7 +101,9 @@ class _Proving:
         )
 
     async def _restore(self, wanted: Sequence[Target]) -> Submitted:
-        if self.memory is None or self.settings.traces or self.settings.keep_trace:  # a trace needs its searches
+        settings = self.settings
+        is_repeatable = self.surveyed.runner.jobs.count == 1 and (settings.max_runs or settings.max_units)
+        if self.memory is None or is_repeatable or settings.traces or settings.keep_trace:  # these ask for the search
             return Submitted()
         if remembered := {target: edits for target in wanted if (edits := self.memory.proof(target))}:
             self.emit(Progress("", "checking remembered proofs with Verus"))
@@ -129,29 +120,10 @@ class _Proving:
         except ToolError as error:  # no proof depends on it
             self.library = None
             self.warnings.append(str(error))
-        if self.timed:
-            seconds = self.timed.start(settings.deadline.for_search(self.surveyed.first.seconds))
-            self.budget = replace(self.budget, seconds=min(self.budget.seconds, seconds))
         if wanted:
             self.emit(Progress("", f"searching in {len(wanted)} of {len(self.surveyed.failing)} failing functions"))
-        operators = Share(), Decompose(), Repair(), Recombine(Recall(known, self.surveyed.runner.crate))
-        prior = settings.prior or ByTactic(settings.seed)
-        return Search(self.gym, self.budget, operators, settings.value, prior, settings.seed)
-
-    async def _search_all(self, search: Search, wave: Sequence[Target]) -> None:
-        episodes: dict[Target, Episode] = {}
-
-        async def run(target: Target) -> None:
-            episodes[target] = await search.run(target, search.budget)
-            self.switchboard.leave(target)
-            self.emit(Progress(target.name, ""))
-
-        self.switchboard.expect(wave)
-        async with trio.open_nursery() as nursery:
-            for target in wave:
-                nursery.start_soon(run, target)
-        self.episodes += [episodes[target] for target in wave]
-        self.statuses |= {t: Status.TIMED_OUT if e.clock.expired else Status.FAILED for t, e in episodes.items()}
+        budget = settings.deadline.bound(self.budget, self.surveyed.first.seconds)
+        return standard_search(self.gym, settings, budget, known)
 
     async def _submit(self, search: Search, restored: Submitted) -> Submitted:
         """The library learns while the gate runs."""

@@ -9,6 +9,7 @@ import trio
 
 from verus_agent.agent.deadline import Deadline
 from verus_agent.agent.episode import Episode, Proof
+from verus_agent.agent.memory import is_helper
 from verus_agent.agent.search import Search
 from verus_agent.verus_adapter.budget import Budget
 from verus_agent.verus_adapter.crate import Target
@@ -111,8 +112,7 @@ class _Trial:
         for target in filter(edits.__contains__, surveyed.failing):
             for edit in edits[target]:  # the functions of one module share a helper lemma
                 text = "".join("".join(piece.text for piece in edit.pieces).split())
-                is_helper = edit.span.start <= target.function.start
-                kept.setdefault((target.function.scope.module, text) if is_helper else len(kept), edit)
+                kept.setdefault((target.function.scope.module, text) if is_helper(target, edit) else len(kept), edit)
         self._patch = Patch(self._crate.sources, kept.values())
 
     async def judge(self) -> Accepted | _Refusal:

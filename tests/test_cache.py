@@ -128,10 +128,12 @@ def test_a_failure_is_remembered_until_its_inputs_change(tmp_path):
 def test_a_remembered_proof_follows_its_function_and_removes_nothing(tmp_path):
     memory, target = memory_of(tmp_path, "fn f() { /* why */ }")
     start, inside = target.function.start, target.function.tokens[-1].start + 1
-    memory.keep(target, [Edit.insert(target.source, at, Piece(text)) for at, text in [(start, "H"), (inside, "P")]])
+    memory.keep(
+        target, [Edit.insert(target.source, at, Piece(text)) for at, text in [(start, "fn h() {}"), (inside, "P")]]
+    )
     memory, moved = memory_of(tmp_path, "// ab\nfn f() { /* why */ }")
     assert [(edit.span.start, edit.pieces[0].text) for edit in memory.proof(moved)] == [
-        (start + 6, "H"),
+        (start + 6, "fn h() {}"),
         (inside + 6, "P"),
     ]
     memory.keep(moved, [Edit(Span(moved.source.path, inside + 6, inside + 16), (Piece("P"),))])

@@ -13,7 +13,7 @@ import trio
 from support import FILL, FILLED, WRONG, cli, in_verus, load, write
 
 import verus_agent
-from verus_agent.agent.deadline import Timed
+from verus_agent.agent.deadline import Deadline
 from verus_agent.agent.remainder import OpenGoal, Remainder
 from verus_agent.agent.report import CrateReport, FunctionReport, Status
 from verus_agent.cli.call import Call
@@ -131,24 +131,15 @@ async def test_the_deadline_keeps_the_proofs_found_by_then_and_changed_functions
     assert (late.exit_status, late.verified, late.crates[0].status) == (1, False, "out_of_time")
 
 
-async def test_a_search_that_waits_for_a_job_still_ends_on_time(autojump_clock):
-    class Busy:
-        def open(self, *_):
-            return self
-
-        async def __aenter__(self):
-            with clock.paused():
-                await trio.sleep_forever()
-
-        async def __aexit__(self, *_):
-            pass
-
-    timed = Timed(Busy())
-    clock = Clock(Budget(timed.start(20)))
+@pytest.mark.parametrize(("has_proof", "end"), [(False, 17), (True, 20)])
+async def test_a_search_that_waits_for_a_job_still_ends_on_time(autojump_clock, has_proof, end):
+    clock = Clock(Deadline(end=23).bound(Budget(seconds=5), run_seconds=2))
     with clock.running():
-        async with timed.open(None, [], clock):
-            pass
-    assert (clock.expired, trio.current_time()) == (True, 20)
+        if has_proof:
+            clock.renew()
+        with clock.paused():
+            await trio.sleep_forever()
+    assert (clock.expired, trio.current_time()) == (True, end)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import trio
 
@@ -24,6 +24,8 @@ class Budget:
     seconds: float = math.inf
     runs: float = math.inf
     units: float = math.inf
+    until: float = math.inf  # on trio's clock: the end, however long the search has waited for jobs
+    grace: float = 0.0  # how much later that is once there is a proof to shrink
 
 
 class Clock:
@@ -33,7 +35,7 @@ class Clock:
         self.spent, self.elapsed, self.expired = Meter(), 0.0, False
         self.costs: list[int] = []  # in units and in order of size, of the checks that came to an answer
         self._budget, self._runs, self._units = budget, budget.runs, budget.units
-        self._scope = trio.CancelScope()
+        self._scope, self._limit, self._until = trio.CancelScope(), trio.CancelScope(), budget.until
         self._frozen: float | None = budget.seconds
 
     @property
@@ -46,7 +48,8 @@ class Clock:
 
     @property
     def left(self) -> Budget:
-        return Budget(self.remaining, self._runs - self.spent.verus_runs, self._units - self.spent.units)
+        runs, units = self._runs - self.spent.verus_runs, self._units - self.spent.units
+        return replace(self._budget, seconds=self.remaining, runs=runs, units=units)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -55,14 +58,14 @@ class Clock:
             yield
             return
         self._scope, self._frozen = trio.CancelScope(deadline=trio.current_time() + self.remaining), None
-        started = trio.current_time()
+        self._limit, started = trio.CancelScope(deadline=self._until), trio.current_time()
         try:
-            with self._scope:
+            with self._limit, self._scope:
                 yield
         finally:
             self.elapsed += trio.current_time() - started
             self._frozen = self.remaining
-            self.expired |= self._scope.cancelled_caught
+            self.expired |= self._scope.cancelled_caught or self._limit.cancelled_caught
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -84,6 +87,7 @@ class Clock:
     def renew(self) -> None:
         """Grants the whole budget once more."""
         self.charge(-self._budget.seconds)
+        self._until = self._limit.deadline = self._budget.until + self._budget.grace
         self._runs += self._budget.runs
         self._units += self._budget.units
 
