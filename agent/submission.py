@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -23,6 +24,8 @@ from verus_agent.verus_adapter.survey import Survey, blame
 
 _SEARCHES = 3
 _PATIENCE = 10  # times the first run, for a run of the gate
+# Verus's remark on an `assert forall` spans only the first word.
+_BINDERS = re.compile(rb"(?:assert\s+|\(*)(?:forall|exists|choose)\s*\|[^|]*\|")
 Edits = Mapping[Target, Sequence[Edit]]
 
 
@@ -136,10 +139,8 @@ class _Trial:
         sources, edits = self._crate.changed(accepted.texts), []
         remarks = (remark for remark in accepted.remarks if remark.message.startswith("automatically chose triggers"))
         for span in dict.fromkeys(span for remark in remarks for span in remark.spans if self._patch.is_new(span)):
-            keyword, _, rest = accepted.texts[span.path][span.start : span.end].partition(b"|")
-            if keyword.lstrip(b"(") in (b"forall", b"exists", b"choose"):
-                body = span.end - len(rest.partition(b"|")[2])
-                edits.append(Edit.insert(sources[span.path], body, Piece(" #![auto]")))
+            if binders := _BINDERS.match(accepted.texts[span.path], span.start):
+                edits.append(Edit.insert(sources[span.path], binders.end(), Piece(" #![auto]")))
         if edits:
             texts = {**accepted.texts, **Patch(sources, edits).texts}
             with trio.move_on_at(deadline.end):
