@@ -33,6 +33,7 @@ class Clock:
 
     def __init__(self, budget: Budget) -> None:
         self.spent, self.elapsed, self.expired = Meter(), 0.0, False
+        self._waited = 0.0  # less what it was charged for those times
         self.costs: list[int] = []  # in units and in order of size, of the checks that came to an answer
         self._budget, self._runs, self._units = budget, budget.runs, budget.units
         self._scope, self._limit, self._until = trio.CancelScope(), trio.CancelScope(), budget.until
@@ -45,6 +46,11 @@ class Clock:
     @property
     def remaining(self) -> float:
         return max(self._scope.deadline - trio.current_time() if self._frozen is None else self._frozen, 0)
+
+    @property
+    def worked(self) -> float:
+        """The seconds that counted against it."""
+        return self.elapsed - self._waited
 
     @property
     def left(self) -> Budget:
@@ -70,9 +76,11 @@ class Clock:
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         was, self._frozen, self._scope.deadline = self._frozen, self.remaining, math.inf
+        started = trio.current_time()
         try:
             yield
         finally:
+            self._waited += trio.current_time() - started
             self._frozen, self._scope.deadline = was, trio.current_time() + self.remaining
 
     async def admit(self, *, run: bool = False) -> None:
@@ -83,10 +91,11 @@ class Clock:
 
     def charge(self, seconds: float) -> None:
         self._scope.deadline -= seconds
+        self._waited -= seconds
 
     def renew(self) -> None:
         """Grants the whole budget once more."""
-        self.charge(-self._budget.seconds)
+        self._scope.deadline += self._budget.seconds
         self._until = self._limit.deadline = self._budget.until + self._budget.grace
         self._runs += self._budget.runs
         self._units += self._budget.units

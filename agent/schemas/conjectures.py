@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from verus_agent.agent.goals.goal import Setting
@@ -75,15 +75,17 @@ class Subject:
         return next((part.text for part in joins if own in map(head, part.kids)), joiners[0])
 
 
-def subjects(setting: Setting) -> list[Subject]:
-    """The nearest of the crate's free recursive functions whose definitions the function at hand can see."""
+def subjects(setting: Setting, symbols: Collection[str]) -> list[Subject]:
+    """The nearest of the crate's free recursive functions among the symbols, if their definitions can be seen."""
     program, module = setting.definitions.program, setting.definitions.env(setting.target).module
     found = [
         Subject(target, path_from(setting.target, target), program.parameters(target), program.result(target))
         for entry in setting.reached
         if entry.mode == "spec" and entry.is_recursive and entry.is_open_in(module)
         if (target := program.targets.get(entry.path)) and target != setting.target
-        if target.function.scope.container == "mod" and not target.function.scope.in_macro
+        if target.function.name in symbols
+        and target.function.scope.container == "mod"
+        and not target.function.scope.in_macro
     ]
     return found[:_MOST_SUBJECTS]
 

@@ -13,11 +13,11 @@ from verus_agent.agent.operators import Leaves
 from verus_agent.agent.schemas.conjectures import conjectures, subjects
 from verus_agent.agent.schemas.harvest import whole_lemmas
 from verus_agent.agent.schemas.recall import Recall
-from verus_agent.agent.schemas.schema import Schema
 from verus_agent.agent.search import Search
 from verus_agent.verus_adapter.budget import Budget, Meter
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.edits import Patch
+from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.render import render, takes_helpers
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.survey import CompileError, Survey, survey
@@ -26,6 +26,7 @@ from verus_agent.verus_adapter.syntax.tree import Node
 
 _WAVES = 2  # the second may call what the first proved
 _EACH = Budget(runs=1, units=1_500_000)  # most conjectures are false
+_SHARES = 5  # one conjecture may take at most this part of the time left
 _RUNS = 2 + _WAVES  # the survey, the waves, and a run that uses their lemmas
 
 
@@ -38,15 +39,27 @@ class Inventor:
         """The episode pays for the work. Like any other step, a lemma counts only once the gate has checked it."""
         if not takes_helpers(episode.target) or episode.clock.left.runs < _RUNS:
             return
+        with episode.clock.paused():  # its waits for a turn are free, as any other's
+            async with self._turn:
+                seconds = await self._study(search, episode)
+        episode.clock.charge(seconds)
+
+    async def _study(self, search: Search, episode: Episode) -> float:
+        """The seconds of work that it took."""
         surveyed, module = search.gym.survey, search.gym.survey.module(episode.target)
-        async with self._turn:
-            new = [found for found in subjects(episode.setting) if (module, found.target) not in self._studied]
-            taken = self._recall.taken() if new else set()
-            guessed = dict(pair for subject in new for pair in conjectures(subject, episode.setting, taken))
-            if guessed and (stated := await _stated(surveyed, episode, guessed)):
-                episode.say(f"trying {len(guessed)} conjectures")
-                self._recall.extend(await _proved(search, stated, episode, list(guessed)))
-            self._studied.update((module, subject.target) for subject in new)
+        symbols = frozenset[str]().union(*(episode.goal(place).symbols for place in episode.root.places))
+        new = [found for found in subjects(episode.setting, symbols) if (module, found.target) not in self._studied]
+        self._studied.update((module, subject.target) for subject in new)
+        taken = self._recall.taken() if new else set()
+        guessed = dict(pair for subject in new for pair in conjectures(subject, episode.setting, taken))
+        if not guessed or not (stated := await _stated(surveyed, episode, guessed)):
+            return 0
+        episode.say(f"trying {len(guessed)} conjectures")
+        tried = await _tried(search, stated, episode, list(guessed))
+        proved = sorted((found for found in tried if found.proofs), key=lambda found: found.target.function.start)
+        edits = [edit for found in proved for edit in render(found.target, found.proofs[0])]
+        self._recall.extend(list(whole_lemmas(stated, proved, Patch(stated.runner.crate.sources, edits).texts)))
+        return stated.first.seconds + sum(found.clock.worked for found in tried)
 
 
 async def _stated(surveyed: Survey, episode: Episode, guessed: dict[str, str]) -> Survey | None:
@@ -58,23 +71,21 @@ async def _stated(surveyed: Survey, episode: Episode, guessed: dict[str, str]) -
     episode.clock.spent.verus_runs += 1
     try:
         return await survey(replace(runner.on(crate), focus=(surveyed.module(episode.target),)))
-    except CompileError:  # a type of the function's cannot be named here
+    except (CompileError, ToolError):  # a type cannot be named here, or Verus panics; the search can do without
         return None
 
 
-async def _proved(search: Search, stated: Survey, user: Episode, names: Sequence[str]) -> list[Schema]:
-    left, proved = [target for target in stated.failing if target.function.name in names], list[Episode]()
+async def _tried(search: Search, stated: Survey, user: Episode, names: Sequence[str]) -> list[Episode]:
+    left, tried = [target for target in stated.failing if target.function.name in names], list[Episode]()
+    each = replace(_EACH, seconds=user.clock.remaining / _SHARES)
     for _ in range(_WAVES):
         switchboard = Switchboard(stated, lockstep=True)
         inner = replace(search, gym=Gym(stated, switchboard, hidden=left), operators=[Leaves()], invent=None)
-        episodes = await inner.run_all(left, _EACH, switchboard)
+        tried += (episodes := await inner.run_all(left, each, switchboard))
         _charge(user.clock.spent, [episode.clock.spent for episode in episodes])
-        proved += (won := [episode for episode in episodes if episode.proofs])
-        if not won or not (left := [episode.target for episode in episodes if episode not in won]):
+        if len(left := [episode.target for episode in episodes if not episode.proofs]) in (0, len(episodes)):
             break
-    proved.sort(key=lambda episode: episode.target.function.start)
-    edits = [edit for episode in proved for edit in render(episode.target, episode.proofs[0])]
-    return list(whole_lemmas(stated, proved, Patch(stated.runner.crate.sources, edits).texts))
+    return tried
 
 
 def _charge(meter: Meter, shares: Sequence[Meter]) -> None:
