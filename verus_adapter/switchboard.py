@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
@@ -26,7 +27,7 @@ from verus_agent.verus_adapter.switch import declare_switch
 from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.tree import Node
 
-_PATIENCE = 2
+_PATIENCE, _LIKELY = 2, 0.6
 _DEAR_SECONDS = 3
 _LASTING = (
     "with mode",
@@ -123,7 +124,7 @@ class Switchboard:
     async def _lower_all(self, batch: list[_Request]) -> None:
         """Drops the candidates that do not compile, until the rest do."""
         strikes = Counter[tuple[_Request, str]]()
-        while True:
+        for attempt in itertools.count():
             patch, lowering = await self._lower(batch)
             if lowering.complete:
                 break
@@ -148,6 +149,9 @@ class Switchboard:
                 strikes.update((request, tactic) for tactic in erring)
                 erring = {tactic for tactic in erring if strikes[request, tactic] > _PATIENCE or not messages}
                 suspect = {step for step in request.steps if step.tactic in erring and step not in self._compiled}
+                if attempt > _PATIENCE:  # and its unlikely ones everywhere
+                    doubted = {tactic for _, tactic in strikes}
+                    suspect |= {s for s in request.steps if s.tactic in doubted and s.prior < _LIKELY} - self._compiled
                 gone = blamed | {step for step in suspect if step.role is not Role.DECREASES}
                 request.steps = self._sound(request.target, without(request.steps, gone))
         self._compiled.update(step for request in batch for step in request.steps)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,8 @@ from verus_agent.agent.logic.terms import both, conjuncts, either, method, negat
 from verus_agent.agent.logic.transitions import inductive_contract
 from verus_agent.agent.logic.vstd import unfold_vstd
 from verus_agent.verus_adapter.crate import Crate, Target
-from verus_agent.verus_adapter.program import Program
+from verus_agent.verus_adapter.program import SELF, Program
+from verus_agent.verus_adapter.render import outermost
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, clauses
@@ -31,10 +33,8 @@ class Definitions:
         self._localised: dict[tuple[Node, Target, str], Node] = {}
         self._normal: dict[object, Node] = {}
         self._unfolded: dict[object, Node | None] = {}
-        functions = (target.function for target in crate.targets)
-        self.with_invariants = {
-            function.scope.owner for function in functions if function.has_attribute("type_invariant")
-        }
+        invariants = (target for target in crate.targets if target.function.has_attribute("type_invariant"))
+        self.with_invariants = [ty.peeled for target in invariants for ty in program.parameters(target).values()]
         self.traits = {t.function.scope.owner for t in crate.targets if t.function.scope.container == "trait"}
         self._invariants = [target for target in crate.targets if target.function.is_invariant]
         for target in crate.targets:
@@ -55,6 +55,12 @@ class Definitions:
                 self.program, parameters | olds, module, {}, signature.generics if signature else ()
             )
         return self._envs[target]
+
+    def bounded(self, target: Target) -> list[str]:
+        """The type parameters that may have one of the crate's traits, since any bound may have it as a supertrait."""
+        words = [token.text for item in (outermost(target), target.function) for token in item.tokens[:-1]]
+        has_bound = {word for word, following in itertools.pairwise(words) if following == ":"} | {SELF}
+        return [name for name in self.env(target).generics if name in has_bound] if self.traits & {*words} else []
 
     def callee(self, node: Node, env: Env) -> Target | None:
         receiver, module = OPAQUE, env.module

@@ -155,8 +155,7 @@ class Premises:
             path = f"crate::{found}"
         if not path or used.function.scope.container != "trait" or lemma.is_method:
             return [path] if path else []
-        signature = self._program.signature(user)
-        return [f"{name.rstrip('%')}::{lemma.name}" for name in (signature.generics if signature else ())]
+        return [f"{name.rstrip('%')}::{lemma.name}" for name in self._definitions.bounded(user)]
 
     @cached_property
     def library(self) -> list[Premise]:

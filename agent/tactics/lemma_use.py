@@ -32,7 +32,6 @@ from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.premises.matching import ANY, Bindings, match
 from verus_agent.agent.tactics.statements import cut, for_all, under
 from verus_agent.verus_adapter.program import SELF, Prototype
-from verus_agent.verus_adapter.render import outermost
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names, names
 from verus_agent.verus_adapter.ty import OPAQUE, Ty, parse_type
 
@@ -92,10 +91,7 @@ class Use:
         target, setting = self.premise.target, self.goal.setting
         if not target or target.function.scope.container != "trait" or not self.premise.lemma.is_method:
             return set()
-        user = setting.target
-        declared = {token.text for item in (outermost(user), user.function) for token in item.tokens[:-1]}
-        # Any trait in a bound may have this one as its supertrait.
-        bounded = (*setting.generics, SELF) if declared & setting.definitions.traits else ()
+        bounded = setting.definitions.bounded(setting.target)
         return {*self.goal.env.program.receivers(target.function.name), *bounded, "?"}
 
     def accepts(self, bindings: Bindings) -> bool:
@@ -198,6 +194,8 @@ class Use:
 
     def call(self, bindings: Bindings, types: Mapping[str, Ty], env: Env) -> Node | None:
         lemma = self.premise.lemma
+        if not self.names and parse_type(lemma.owner or "Self").args:
+            return None  # nothing says what its type's parameters are
         explicit = ", ".join(env.spell(types.get(name, OPAQUE)).replace("?", "_") for name in lemma.generics)
         turbofish = f"::<{explicit}>" if "<explicit>" in types else ""
         parameters = [ty.given(types) for ty in self.prototype.parameters]
@@ -278,7 +276,7 @@ class Use:
         if not self.accepts(bindings):
             return
         free = [
-            (name, ty.peeled)
+            (name, ty if ty.peeled.name in ("str", "slice") else ty.peeled)
             for name, ty in zip(self.names, self.prototype.parameters, strict=False)
             if name not in bindings
         ]

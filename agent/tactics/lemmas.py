@@ -33,7 +33,9 @@ def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Mo
     calls: list[tuple[float, Use, Bindings]] = []
     for premise in chosen:
         use, found = Use(goal, premise), 0
-        matches = use.matches()
+        matches = use.matches() if use.names else [({}, 0.0 if few else 0.5)]
+        if not few and breadth == 1:  # among many lemmas, one that matches nothing is seldom meant, or well typed
+            matches = [(partial, share) for partial, share in matches if share]
         for partial, share in matches:
             for bindings in itertools.islice(use.completions(partial), (6 if few else 2) * breadth):
                 if goal.depth and not (share > 0.5 or breadth > 1 or any(map(goal.is_new, bindings.values()))):
@@ -49,7 +51,7 @@ def calls_of(goal: Goal, chosen: Sequence[Premise], *, few: bool) -> Iterator[Mo
                 found += 1
             if found >= max(3, most // len(chosen)):
                 break
-        if not goal.depth:
+        if matches and not goal.depth and (few or not premise.lemma.broadcast):
             receivers = (
                 [{"self": term} for term in goal.of_type(use.prototype.parameters[0], use.prototype.generics)[:2]]
                 if premise.lemma.is_method

@@ -20,7 +20,9 @@ def ownership(goal: Goal) -> Iterator[Move]:
     """Inside `assert .. by` every value is a spec value, so these stand only outside."""
     held = list(_held(goal)) if not goal.depth else []
     for ty, lent in held:
-        if ty.name in goal.setting.definitions.with_invariants:
+        if any(
+            ty.name == other.name and not ty.is_namesake(other) for other in goal.setting.definitions.with_invariants
+        ):
             yield Move(invocation("use_type_invariant", lent["&"]), 0.85, elaborated=True)
     premises = [*goal.setting.own_lemmas, *goal.setting.premises.borrowing] if held else []
     for premise in (premise for premise in premises if any(premise.lemma.tracked) and _is_harmless(premise.lemma)):
