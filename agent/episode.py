@@ -22,7 +22,8 @@ from verus_agent.verus_adapter.budget import Budget, Clock
 from verus_agent.verus_adapter.checker import Board, Checker
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
-from verus_agent.verus_adapter.steps import Step, without
+from verus_agent.verus_adapter.steps import Anchor, Role, Step, without
+from verus_agent.verus_adapter.syntax.tree import Node
 
 _ATTEMPTS, _GAINS = 3, 4
 Proof = tuple[Step, ...]
@@ -47,6 +48,7 @@ class Episode:
     left: Budget = field(default_factory=Budget)  # when the proof was found
     _met: set[Kind] = field(default_factory=set)
     _expander: Expander = field(init=False)
+    _pool: list[Step] = field(default_factory=list)
     _order: list[Step] = field(default_factory=list)
     _first: dict[str, Vertex] = field(default_factory=dict)
 
@@ -69,8 +71,13 @@ class Episode:
         chosen = dict.fromkeys([*history[:1], *history[len(history) // 2 :][:1], *history[-1:]])
         return [tuple(step for step in self._order if step in proof) for proof in chosen]
 
-    async def select_invariants(self, seed: int) -> None:
+    async def select_invariants(self, seed: int, *, tactics: bool = True) -> None:
         """Loop clauses and measures depend on one another, so they are selected as one pool."""
+        if not tactics:  # Verus checks no loop that lacks a measure
+            self._pool = [step for step in self._walk.propose({}) if step.role is Role.DECREASES]
+            if self._pool:
+                await self.select_among(())
+            return
         for attempt in range(_ATTEMPTS):
             if self.shrinker:
                 return
@@ -81,16 +88,28 @@ class Episode:
             if attempt:  # a clause may have fallen for want of a lemma, or because a definition was closed
                 setting = replace(self.setting, taken=self._walk.ghosts.taken)
                 proposed += without(loop_openers(setting, self._walk), self.banned)
-            # What held before stays, so that clauses of different attempts can combine.
-            async with self._board([*proposed, *self.base]) as board:
-                try:
-                    await select(board, self.selection)
-                finally:
-                    self.base = tuple(step for step in self._order if step in self.selection.survivors)
-                if self.selection.proves:
-                    await self._shrink(board, self.selection.survivors)
-                else:
-                    self._met = await self._kinds_met(board)
+            self._pool = proposed
+            await self.select_among(())
+
+    async def select_among(self, more: Sequence[Step]) -> None:
+        """What held before stays, so that clauses of different attempts can combine."""
+        self._pool += without(more, self.banned)
+        async with self._board([*self._pool, *self.base]) as board:
+            try:
+                await select(board, self.selection)
+            finally:
+                self.base = tuple(step for step in self._order if step in self.selection.survivors)
+            if self.selection.proves:
+                await self._shrink(board, self.selection.survivors)
+            else:
+                self._met = await self._kinds_met(board)
+
+    def gap_before(self, loop: Node) -> Anchor:
+        gaps = self._walk.gaps()
+        holders = (anchor for anchor, gap in gaps.items() if gap.statement.start <= loop.start < gap.statement.end)
+        return max(
+            holders, key=lambda anchor: gaps[anchor].statement.start, default=Anchor(self.target.function.body.start, 0)
+        )
 
     async def _kinds_met(self, board: Board) -> set[Kind]:
         """The kinds of obligation that failed at first, and that the loop clauses have settled."""

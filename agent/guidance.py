@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.goals.goal import Goal, Move, Setting
 from verus_agent.verus_adapter.syntax.printer import show
-from verus_agent.verus_adapter.syntax.tree import Node
+from verus_agent.verus_adapter.syntax.tree import NONE, Node
 
 
 class Value(Protocol):
@@ -20,6 +20,43 @@ class Value(Protocol):
 class Prior(Protocol):
     async def priors(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
         """For each move, in [0, 1]. Those from 0.6 up are tried on their own first, and those at 0 not at all."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """About a goal, or else a loop. With a rejected step it asks for a repair, and with schemas for a lemma's call."""
+
+    setting: Setting
+    goal: Goal | None = None
+    loop: Node = NONE
+    rejected: str = ""
+    diagnostic: str = ""
+    schemas: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    text: str  # untrusted
+    log_probability: float = 0.0
+
+
+@dataclass
+class Spent:
+    adviser: str
+    prompts: int = 0
+    prompt_tokens: int = 0
+    answer_tokens: int = 0
+    stopped: str = ""  # why it was asked no more
+
+
+class Adviser(Protocol):
+    """A language model. It is asked only once the tactics have stalled."""
+
+    name: str
+    spent: Spent
+
+    async def suggest(self, question: Question) -> Sequence[Suggestion]:
+        """Proof statements for a goal, or clauses for a loop. One that fails gives none, and raises nothing."""
 
 
 class BySize:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import contextlib
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,7 @@ from verus_agent.verus_adapter.plain import Plain
 from verus_agent.verus_adapter.program import Program
 from verus_agent.verus_adapter.render import render
 from verus_agent.verus_adapter.runner import Runner
-from verus_agent.verus_adapter.steps import Step
+from verus_agent.verus_adapter.steps import Role, Step
 from verus_agent.verus_adapter.survey import Survey, survey
 from verus_agent.verus_adapter.switchboard import Switchboard
 from verus_agent.verus_adapter.syntax.printer import show
@@ -109,22 +110,35 @@ class Gym:
         return [target for target in self.survey.failing if _is_editable(target)]
 
     async def init_search(
-        self, function: str | Target, budget: Budget | None = None, seed: int = 0, banned: Collection[Step] = ()
+        self,
+        function: str | Target,
+        budget: Budget | None = None,
+        seed: int = 0,
+        banned: Collection[Step] = (),
+        *,
+        tactics: bool = True,
     ) -> Episode:
         """Selects the function's loop clauses, and poses what they leave open as goals."""
         target = function if isinstance(function, Target) else self._named(function)
         setting = Setting(target, self._definitions, self._premises, set())
         clock, say = Clock(budget or Budget()), partial(self._say, target)
         episode = Episode(setting, self.survey.failing[target], clock, self._checker, say, banned)
-        with clock.running():
+        await self._select(episode, partial(episode.select_invariants, seed, tactics=tactics))
+        return episode
+
+    async def add_clauses(self, episode: Episode, clauses: Sequence[Step]) -> None:
+        """Selects again, with these in the pool, and poses anew what is left."""
+        await self._select(episode, partial(episode.select_among, clauses))
+
+    async def _select(self, episode: Episode, select: Callable[[], Awaitable[None]]) -> None:
+        with episode.clock.running():
             try:
-                await episode.select_invariants(seed)
+                await select()
             except Unsupported:
                 episode.checker = self.plain
-                await episode.select_invariants(seed)
+                await select()
             if not episode.shrinker:
                 episode.pose()
-        return episode
 
     async def run_tac(
         self, episode: Episode, goal: str | Place, tactic: str | Sequence[Move], *, check: bool = True
@@ -158,6 +172,19 @@ class Gym:
         patch = Patch(runner.crate.sources, render(episode.target, episode.proofs[0]))
         return await gate(runner, self.survey.program, patch.texts, others)
 
+    def admissible(self, episode: Episode, steps: Sequence[Step]) -> list[Step]:
+        """Those of someone else's steps that the gate's guard would let through."""
+        with contextlib.suppress(Violation):
+            if sum(step.role is Role.DECREASES for step in steps) <= 1:  # only one of a loop's would be written
+                self._guard(episode, steps)
+                return list(steps)
+        halves = (steps[: len(steps) // 2], steps[len(steps) // 2 :]) if len(steps) > 1 else ()
+        return [step for half in halves for step in self.admissible(episode, half)]
+
+    def _guard(self, episode: Episode, steps: Sequence[Step]) -> None:
+        crate = self.survey.runner.crate
+        check_text(crate.sources, crate.changed(Patch(crate.sources, render(episode.target, steps)).texts))
+
     def _named(self, name: str) -> Target:
         found = [target for target in self.functions if is_named(target, name)]
         if len(found) != 1:
@@ -172,13 +199,12 @@ class Gym:
         raise ToolError(f"no open goal has the fingerprint {digest}")
 
     def _moves(self, episode: Episode, place: Place, tactic: str) -> list[Move]:
-        goal, crate = episode.goal(place), self.survey.runner.crate
+        goal = episode.goal(place)
         if tactic in TACTICS:
             return schedule.moves(goal, [TACTICS[tactic]])
         try:
             moves = [replace(move, tactic="written") for move in written(goal, tactic)]
-            steps = [step for step, _ in episode.steps(place, moves)]
-            check_text(crate.sources, crate.changed(Patch(crate.sources, render(episode.target, steps)).texts))
+            self._guard(episode, [step for step, _ in episode.steps(place, moves)])
         except ParseError as error:
             raise ToolError(f"`{tactic}` is neither a tactic ({', '.join(TACTICS)}) nor proof text: {error}") from None
         except Violation as violation:

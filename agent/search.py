@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import trio
 
+from verus_agent.agent.consulting import Consultant, Option
 from verus_agent.agent.episode import Episode, Proof
 from verus_agent.agent.goals.archive import Archive
 from verus_agent.agent.goals.graph import Place, Vertex
@@ -22,6 +23,7 @@ from verus_agent.verus_adapter.switchboard import Switchboard
 from verus_agent.verus_adapter.syntax.tree import Node
 
 _ROUND = 160  # new steps in one Verus run
+_QUESTIONS = 4  # to the models, in one batch
 _DEEPEST = 8
 _FEW = 6  # of more new goals than this, first find out which fail
 _SURE = 0.8  # the prior from which a cut is expanded before a check has shown it to be of use
@@ -39,6 +41,7 @@ class Search:
     prior: Prior
     seed: int = 0
     invent: Callable[[Search, Episode], Awaitable[None]] | None = None  # called whenever an episode stalls
+    consultant: Consultant | None = None
 
     async def run_all(self, targets: Sequence[Target], budget: Budget, switchboard: Switchboard) -> list[Episode]:
         """All at once, so that they share their Verus runs."""
@@ -56,9 +59,11 @@ class Search:
         return [episodes[target] for target in targets]
 
     async def run(self, target: Target, budget: Budget, banned: Collection[Step] = ()) -> Episode:
-        episode = await self.gym.init_search(target, budget, self.seed, banned)
+        episode = await self.gym.init_search(target, budget, self.seed, banned, tactics=bool(self.operators))
         tried: set[Node] = set()
         with episode.clock.running():
+            if self.consultant:
+                await self.consultant.clauses(episode)
             for breadth, floor in _FLOORS.items():
                 if episode.shrinker or episode.clock.expired:
                     break
@@ -90,6 +95,7 @@ class _Evolution:
     archive: Archive
     floor: float
     applied: set[tuple[Place, int]] = field(default_factory=set)
+    asked: set[tuple[Place, str]] = field(default_factory=set)
     values: dict[Place, float] = field(default_factory=dict)
 
     async def run(self, tried: set[Node]) -> None:
@@ -98,27 +104,26 @@ class _Evolution:
         for rounds in itertools.count():
             if self.episode.shrinker:
                 return
-            if rounds > bool(self.episode.root.plans):  # a plan earns one more round
+            if stalled := rounds > bool(self.episode.root.plans):  # a plan earns one more round
                 await self.search.stalled(self.episode)
             offered = {step.code for step in await self._fill()}
+            if stalled or self.episode.root.places[0].goal.setting.breadth > 1:
+                offered |= {step.code for step in await self._consult()}
             if not self.episode.root.stale or (offered and offered <= earlier and len(earlier) == len(tried)):
                 return
             tried |= offered
             await self.search.gym.check(self.episode)
             for vertex in self.episode.root.open_vertices():
-                vertex.exhaust(any(True for place in vertex.places for _ in self._options(place)))
+                vertex.exhaust(any(any(self._options(place)) or any(self._questions(place)) for place in vertex.places))
             self.archive.update()
 
     async def _fill(self) -> list[Step]:
         gains, offered = self.archive.gains(), list[Step]()
         while len(offered) < _ROUND:
-            places = [place for place in self.episode.places() if self._is_ready(place.vertex)]
-            if new := [place for place in places if place not in self.values]:
-                self.values.update(zip(new, await self.search.value.values([p.goal for p in new]), strict=True))
-            worth = self._worth(gains)
+            promising = await self._promising(gains)
             options = [
-                (worth[place.vertex] * self.values[place] * promise, place, number)
-                for place in places
+                (worth * promise, place, number)
+                for place, worth in promising.items()
                 for number, promise in self._options(place)
             ]
             priority, place, number = max(options, key=lambda option: option[0], default=(0, None, 0))
@@ -130,6 +135,35 @@ class _Evolution:
             moves = [replace(move, prior=prior) for move, prior in zip(moves, priors, strict=True) if prior]
             offered += (await self.search.gym.run_tac(self.episode, place, moves, check=False)).steps
         return offered
+
+    async def _promising(self, gains: dict[Vertex, float]) -> dict[Place, float]:
+        """The goals that are ready for moves, each with its worth times its value."""
+        places = [place for place in self.episode.places() if self._is_ready(place)]
+        if new := [place for place in places if place not in self.values]:
+            with self.episode.clock.paused():
+                self.values.update(zip(new, await self.search.value.values([p.goal for p in new]), strict=True))
+        worth = self._worth(gains)
+        return {place: worth[place.vertex] * self.values[place] for place in places}
+
+    async def _consult(self) -> list[Step]:
+        """Asks the models about the best few goals at once, until they offer something or nothing is left to ask."""
+        consultant, offered = self.search.consultant, list[Step]()
+        while consultant and consultant.left(self.episode) and not offered:
+            promising = await self._promising(self.archive.gains())
+            options = [option for place in promising for option in self._questions(place)]
+            options.sort(key=lambda option: -option.promise * promising[option.place])
+            if not (options := options[: min(_QUESTIONS, consultant.left(self.episode))]):
+                break
+            if not self.asked:
+                self.values.clear()  # a model may be about to judge them
+            self.asked.update((option.place, option.operator) for option in options)
+            for option, moves in zip(options, await consultant.moves(self.episode, options), strict=True):
+                offered += (await self.search.gym.run_tac(self.episode, option.place, moves, check=False)).steps
+        return offered
+
+    def _questions(self, place: Place) -> Iterator[Option]:
+        if (consultant := self.search.consultant) and consultant.left(self.episode) and place.goal.depth < _DEEPEST:
+            yield from (o for o in consultant.options(self.episode, place) if (place, o.operator) not in self.asked)
 
     def _worth(self, gains: dict[Vertex, float]) -> dict[Vertex, float]:
         """A goal's gain, plus a little by the priors of the cuts around it. An equal goal's worth counts for it."""
@@ -149,7 +183,8 @@ class _Evolution:
         return worth
 
     @staticmethod
-    def _is_ready(vertex: Vertex) -> bool:
+    def _is_ready(place: Place) -> bool:
+        vertex = place.vertex
         siblings = vertex.parent.children if vertex.parent else []
         crowded = vertex.failure is None and sum(other.failure is None for other in siblings) > _FEW
         return not crowded and not (vertex.twin and vertex.twin.is_live)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from verus_agent.agent.deadline import Deadline
-from verus_agent.agent.guidance import BySize, Prior, Value
+from verus_agent.agent.guidance import Adviser, BySize, Prior, Value
 from verus_agent.agent.gym import is_named
 from verus_agent.agent.schemas.store import Library
 from verus_agent.verus_adapter.budget import Budget
@@ -40,6 +40,9 @@ class Settings:
     keep_partial: bool = False
     value: Value = field(default_factory=BySize)
     prior: Prior | None = None  # by default the tactics' own, varied by the seed
+    advisers: Sequence[Adviser] = ()
+    max_expansions: int = 16  # questions to each of them, for one function
+    tactics: bool = True  # without them, only the advisers propose, and loops get their measures
     within: Callable[[Target], bool] | None = None  # narrows `functions`
     first: Callable[[Target], bool] | None = None  # these are searched before the others start
     deadline: Deadline = field(default_factory=Deadline)
@@ -51,7 +54,12 @@ class Settings:
     def variant(self) -> tuple[object, ...]:
         """A remembered proof stands in only for a search like its own, which also taught the same library."""
         taught = self.library.path.absolute() if self.library and self.learns else None
-        guides = type(self.value).__name__, type(self.prior).__name__
+        guides = (
+            type(self.value).__name__,
+            type(self.prior).__name__,
+            self.tactics,
+            *(adviser.name for adviser in self.advisers),
+        )
         return self.seed, self.checker, self.max_runs, self.max_units, guides, taught
 
     def wants(self, target: Target) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from verus_agent.agent.consulting import Consultant
 from verus_agent.agent.guidance import ByTactic
 from verus_agent.agent.gym import Gym
 from verus_agent.agent.operators import Chain, Decompose, Recombine, Repair, Share
@@ -18,9 +19,10 @@ def standard_search(gym: Gym, settings: Settings, budget: Budget, schemas: Seque
     return Search(
         gym,
         budget,
-        (Share(), Decompose(), Repair(), Chain(), Recombine(recall)),
+        (Share(), Decompose(), Repair(), Chain(), Recombine(recall)) if settings.tactics else (),
         settings.value,
         settings.prior or ByTactic(settings.seed),
         settings.seed,
-        Inventor(recall),
+        Inventor(recall) if settings.tactics else None,
+        Consultant(gym, settings.advisers, settings.max_expansions, recall) if settings.advisers else None,
     )

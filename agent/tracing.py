@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import msgspec
+
 from verus_agent.agent.episode import Episode, Proof
 from verus_agent.agent.goals.goal import Goal
 from verus_agent.agent.goals.graph import Place, Vertex
@@ -72,13 +74,13 @@ def _search_record(episode: Episode, status: str, proof: Proof, stripped: str, f
     numbers = {Anchor(loop.start): number for number, loop in enumerate(loops_of(episode.target.function), 1)}
     clauses = [
         MoveRecord(
-            _clause_text(step),
+            clause_text(step),
             step.tactic,
             round(step.prior, 3),
             outcome,
             step in proof,
             loop=numbers.get(step.anchor, 0),
-            needs=[_clause_text(need) for need in with_declarations([step]) if need.role in _NAMING],
+            needs=[clause_text(need) for need in with_declarations([step]) if need.role in _NAMING],
         )
         for step, outcome in outcomes.items()
     ]
@@ -104,7 +106,7 @@ def loops_of(function: Function) -> list[Node]:
     return [node for node in function.body.walk() if node.kind in LOOPS]
 
 
-def _clause_text(step: Step) -> str:
+def clause_text(step: Step) -> str:
     return show(step.code) if step.role is Role.GHOST else f"{step.role.value} {show(step.code)}"
 
 
@@ -135,18 +137,21 @@ def goal_record(episode: Episode, place: Place, proof: Proof = ()) -> GoalRecord
     steps = vertex.proof.difference([vertex.step]) if vertex.proof is not None else None
     if steps and (vertex.step in proof or (proof and not vertex.step)):
         steps = frozenset(step for step in steps if _is_needed(step, proof))
-    return GoalRecord(
-        place.fingerprint.digest,
-        [show(claim) for claim in goal.claims],
-        [show(fact) for fact in goal.facts],
-        {name: str(ty) for name, ty in goal.env.variables.items()},
-        "failed" if vertex.failed else "open" if vertex.is_open else "closed",
-        goal.depth,
-        None if steps is None else len(steps),
-        list(_moves(episode, vertex, place, proof)),
-        _lemmas(place.goal),
-        _schemas(vertex, place),
+    return msgspec.structs.replace(
+        described(goal, place.goal),
+        fingerprint=place.fingerprint.digest,
+        status="failed" if vertex.failed else "open" if vertex.is_open else "closed",
+        proof_size=None if steps is None else len(steps),
+        moves=list(_moves(episode, vertex, place, proof)),
+        schemas=_schemas(vertex, place),
     )
+
+
+def described(goal: Goal, posed: Goal | None = None) -> GoalRecord:
+    """What it says, with nothing of its search. `posed` is the goal as it was before any move was offered."""
+    claims, facts = ([show(part) for part in parts] for parts in (goal.claims, goal.facts))
+    variables = {name: str(ty) for name, ty in goal.env.variables.items()}
+    return GoalRecord("", claims, facts, variables, "open", goal.depth, lemmas=_lemmas(posed or goal))
 
 
 def _is_needed(step: Step, proof: Proof) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import random
 import statistics
@@ -17,6 +18,7 @@ from verus_agent.agent.report import CrateReport, Progress
 from verus_agent.agent.reprove import Reprover
 from verus_agent.agent.schemas.store import Library
 from verus_agent.agent.settings import Settings
+from verus_agent.cli.advisers import Advisers, ModelOptions, accounts
 from verus_agent.cli.bench_record import Conditions, Record, TaskResult, keep, resume
 from verus_agent.cli.bench_strip import UNCOUNTED, Sampler
 from verus_agent.cli.messages import say
@@ -42,18 +44,25 @@ async def run(
     verus: str | None,
     jobs: int,
     flags: Sequence[str],
-    **search: Any,  # noqa: ANN401 - fields of `Settings`
+    **search: Any,  # noqa: ANN401 - fields of `Settings` and `ModelOptions`
 ) -> int:
     path, out = absolute(path), absolute(out) if out else None
     if out and (out == path or any(path.is_relative_to(out / name) for name in ("proofs", "stripped"))):
         raise ToolError("--out would write over the tasks; choose another folder")
-    toolchain, settings = find_verus(verus), Settings(library=Library(library) if library else None, **search)
+    models = ModelOptions(**{field.name: search.pop(field.name) for field in dataclasses.fields(ModelOptions)})
+    advisers, toolchain = Advisers(models, search["seed"]), find_verus(verus)
+    settings = advisers.guide(Settings(library=Library(library) if library else None, **search))
     if settings.library:
         settings.library.schemas()  # a run without it would measure something else
     limits = {key: search[key] for key in ("checker", "timeout", "seed", "max_runs", "max_units")}
     version = await toolchain.version()
-    record = resume(out, Conditions(version, flags=tuple(flags), strip=strip, library=bool(library), **limits))
+    record = resume(
+        out,
+        Conditions(version, flags=tuple(flags), strip=strip, library=bool(library), models=models.described, **limits),
+    )
     results = await (_run_stripped if strip else _run_tasks)(path, out, sample, toolchain, settings, record, jobs)
+    for account in accounts(advisers.spent):
+        say(account, err=True)
     say(_table(results))
     return VERIFIED
 

@@ -35,6 +35,7 @@ class Conditions(msgspec.Struct, frozen=True):
     max_runs: int | None = None
     max_units: int | None = None
     library: bool = False
+    models: str = ""
 
 
 class Record(msgspec.Struct):

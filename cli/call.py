@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
 import trio
 
 from verus_agent.agent.deadline import Deadline
@@ -17,6 +18,7 @@ from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import CrateReport, Progress
 from verus_agent.agent.schemas.store import Library
 from verus_agent.agent.settings import Settings, identity
+from verus_agent.cli.advisers import Advisers
 from verus_agent.cli.messages import shown
 from verus_agent.cli.request import Request
 from verus_agent.cli.result import Result, result_of
@@ -52,11 +54,13 @@ class Call:
         self.deadline = Deadline(self.started + (self.request.deadline or math.inf))
         self.jobs = Jobs(self.request.jobs or os.cpu_count() or 1)
         self._cache = None if self.request.no_cache else Cache()
+        self.advisers = Advisers(self.request, self.request.seed, offline=self.request.offline)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION))
 
     @property
     def result(self) -> Result:
-        return result_of(self.reports, trio.current_time() - self.started, written=self.request.write)
+        result = result_of(self.reports, trio.current_time() - self.started, written=self.request.write)
+        return msgspec.structs.replace(result, spent=self.advisers.spent)
 
     async def run(self, done: Callable[[CrateReport], None] = lambda _: None) -> Result:
         """Tells `done` of each crate, once its proofs are written. Raises `ToolError`, and never a group of them."""
@@ -92,7 +96,7 @@ class Call:
         request, manifest = self.request, located.settings
         budget = request if request.timeout or request.max_runs or request.max_units else manifest
         library = Library(Path(request.library)) if request.library else Library.of_project(starting_path(request))
-        return Settings(
+        settings = Settings(
             request.functions,
             budget.timeout,
             request.seed,
@@ -108,6 +112,7 @@ class Call:
             deadline=self.deadline,
             cache=self._cache,
         )
+        return self.advisers.guide(settings)
 
     def flags(self, located: Located) -> Sequence[str]:
         """All that this crate's runs get from the manifest and the request."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from verus_agent.agent.report import CrateReport
+from verus_agent.cli.advisers import accounts
 from verus_agent.cli.call import Call
 from verus_agent.cli.messages import diagnostic, header, say, shown
 from verus_agent.cli.outcome import describe, summary
@@ -44,6 +45,8 @@ async def run(
         result = await call.run(show)
     if output_format != "full":
         _show_for_tools(result, output_format, err=diff)
+    for account in accounts(result.spent):
+        say(account, err=True)
     if all(report.compiles for report in call.reports):
         text = summary(call.reports, result.seconds, written=call.request.write)
         say(text, err=diff or output_format not in ("full", "concise"))

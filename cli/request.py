@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from verus_agent.agent.report import Progress
+from verus_agent.cli.advisers import ModelOptions
 from verus_agent.verus_adapter.cargo import CargoOptions
 from verus_agent.verus_adapter.errors import ToolError
 
@@ -15,7 +16,7 @@ Name = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(ModelOptions):
     """Each field is the option of that name. None leaves the choice to the manifest, or else to the default."""
 
     path: Name | None = None
@@ -51,7 +52,7 @@ class Request:
     progress: Callable[[Progress], None] = lambda _: None
 
     def __post_init__(self) -> None:
-        for name in ("deadline", "timeout", "max_runs", "max_units", "jobs"):
+        for name in ("deadline", "timeout", "max_runs", "max_units", "jobs", "max_expansions", "endpoint_tokens"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ToolError(f"`{name}` must be above 0, not {value}")
         for name in ("functions", "skip", "packages", "exclude", "features", "flags"):

@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from verus_agent.agent.guidance import Spent
 from verus_agent.agent.remainder import OpenGoal
 from verus_agent.agent.report import CrateReport, FunctionReport, Seconds, Status
 from verus_agent.cli.messages import in_crate
@@ -93,6 +94,7 @@ class Result(msgspec.Struct, frozen=True):
     written: bool  # whether the edits have been made
     seconds: float
     crates: list[CrateResult]
+    spent: list[Spent] = []  # by each language model
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

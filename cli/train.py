@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import time
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ import trio
 from verus_agent.cli.messages import header, plural, say, shown
 from verus_agent.cli.runtime import ERROR, VERIFIED
 from verus_agent.models import corpus
-from verus_agent.models.recipe import Recipe
+from verus_agent.models.recipe import Recipe, require_extra
 from verus_agent.verus_adapter.crate import absolute
 from verus_agent.verus_adapter.errors import ToolError
 
@@ -34,9 +33,7 @@ async def run(
     gradient_checkpointing: bool,
     **settings: Any,  # noqa: ANN401 - fields of `Recipe`
 ) -> int:
-    for package in ("torch", "transformers", "peft"):
-        if not importlib.util.find_spec(package):
-            raise ToolError(f"training needs {package}; install verus-agent with its `model` extra")
+    require_extra("training")
     recipe, out = Recipe(str(absolute(Path(base))) if Path(base).is_dir() else base, **settings), absolute(out)
     training = await trio.to_thread.run_sync(
         _prepare, data, recipe, out, precision, gradient_checkpointing, abandon_on_cancel=True

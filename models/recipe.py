@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 from pathlib import Path
 
 import msgspec
@@ -10,6 +11,12 @@ from verus_agent.verus_adapter.errors import ToolError
 
 FORMAT = 1  # of the folder, and of the prompts that its model has learnt to read
 MANIFEST = "verus_agent.json"
+
+
+def require_extra(user: str) -> None:
+    for package in ("torch", "transformers", "peft"):
+        if not importlib.util.find_spec(package):
+            raise ToolError(f"{user} needs {package}; install verus-agent with its `model` extra")
 
 
 class Recipe(msgspec.Struct, frozen=True):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from support import COMMAND
+from support import COMMAND, FILL, in_verus, write
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 peft = pytest.importorskip("peft", reason="needs the `model` extra")
@@ -22,6 +22,7 @@ import random_models
 import torch
 from safetensors.torch import load_file
 
+import verus_agent
 from verus_agent.cli.commands.learning import train as train_command
 from verus_agent.models import checkpoints
 from verus_agent.models.batching import Batcher, epoch
@@ -330,3 +331,16 @@ def test_a_model_of_the_real_size_trains_and_answers_in_bf16_within_tight_memory
         plainly(*plain, p, tokens)[0] for p, answers in zip(prompts, drawn, strict=True) for tokens, _ in answers
     ]
     assert [score for answers in drawn for _, score in answers] == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.verus
+def test_prove_loads_a_model_when_the_tactics_stall_and_outlives_a_broken_one(trained, tmp_path):
+    text = "uninterp spec fn opens() -> bool; proof fn unlock() ensures opens() {}"
+    root, options = write(tmp_path, {"lock.rs": in_verus(FILL + text)}), {"max_runs": 4, "max_expansions": 1}
+    broken = shutil.copytree(trained[1], tmp_path / "broken")
+    (broken / "adapter_model.safetensors").write_bytes(b"cut short")
+    result = verus_agent.prove(root, model=broken, **options)
+    assert [function.status for function in result.crates[0].functions] == ["proved", "failed"]
+    assert "cannot load the model" in result.spent[0].stopped
+    [spent] = verus_agent.prove(root, model=trained[1], **options).spent
+    assert spent.prompts and spent.answer_tokens and not spent.stopped

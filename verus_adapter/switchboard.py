@@ -146,8 +146,8 @@ class Switchboard:
                 # Verus names only its first error of some kinds, and bisecting is dear, so a
                 # tactic that keeps erring in a function loses its untried steps there.
                 erring = {step.tactic for step in with_declarations(request.steps) if step in blamed}
-                strikes.update((request, tactic) for tactic in erring)
-                erring = {tactic for tactic in erring if strikes[request, tactic] > _PATIENCE or not messages}
+                strikes.update({(request, tactic): 1 if messages else _PATIENCE for tactic in erring})
+                erring = {tactic for tactic in erring if strikes[request, tactic] > _PATIENCE}
                 suspect = {step for step in request.steps if step.tactic in erring and step not in self._compiled}
                 if attempt > _PATIENCE:  # and its unlikely ones everywhere
                     doubted = {tactic for _, tactic in strikes}

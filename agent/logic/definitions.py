@@ -27,7 +27,7 @@ _LARGEST = 3000
 
 class Definitions:
     def __init__(self, crate: Crate, program: Program) -> None:
-        self.program, self.vstd = program, crate.vstd.removeprefix("::")
+        self.crate, self.program, self.vstd = crate, program, crate.vstd.removeprefix("::")
         self._by_name: dict[str, list[Target]] = defaultdict(list)
         self._envs: dict[Target, Env] = {}
         self._localised: dict[tuple[Node, Target, str], Node] = {}

@@ -8,6 +8,7 @@ from dataclasses import replace
 import trio
 
 from verus_agent.agent.episode import Episode
+from verus_agent.agent.guidance import BySize, ByTactic
 from verus_agent.agent.gym import Gym
 from verus_agent.agent.operators import Leaves
 from verus_agent.agent.schemas.conjectures import conjectures, subjects
@@ -55,7 +56,7 @@ class Inventor:
         if not guessed or not (stated := await _stated(surveyed, episode, guessed)):
             return 0
         episode.say(f"trying {len(guessed)} conjectures")
-        tried = await _tried(search, stated, episode, list(guessed))
+        tried = await _tried(stated, episode, list(guessed))
         proved = sorted((found for found in tried if found.proofs), key=lambda found: found.target.function.start)
         edits = [edit for found in proved for edit in render(found.target, found.proofs[0])]
         self._recall.extend(list(whole_lemmas(stated, proved, Patch(stated.runner.crate.sources, edits).texts)))
@@ -75,12 +76,12 @@ async def _stated(surveyed: Survey, episode: Episode, guessed: dict[str, str]) -
         return None
 
 
-async def _tried(search: Search, stated: Survey, user: Episode, names: Sequence[str]) -> list[Episode]:
+async def _tried(stated: Survey, user: Episode, names: Sequence[str]) -> list[Episode]:
     left, tried = [target for target in stated.failing if target.function.name in names], list[Episode]()
     each = replace(_EACH, seconds=user.clock.remaining / _SHARES)
     for _ in range(_WAVES):
         switchboard = Switchboard(stated, lockstep=True)
-        inner = replace(search, gym=Gym(stated, switchboard, hidden=left), operators=[Leaves()], invent=None)
+        inner = Search(Gym(stated, switchboard, hidden=left), each, [Leaves()], BySize(), ByTactic())
         tried += (episodes := await inner.run_all(left, each, switchboard))
         _charge(user.clock.spent, [episode.clock.spent for episode in episodes])
         if len(left := [episode.target for episode in episodes if not episode.proofs]) in (0, len(episodes)):

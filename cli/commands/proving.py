@@ -12,6 +12,7 @@ from verus_agent.cli.commands.shared import (
     WithVerusFlags,
     cargo_options,
     library_option,
+    model_options,
     run,
     search_options,
     verus_options,
@@ -52,6 +53,7 @@ def _place(_context: click.Context, _option: click.Parameter, value: str | None)
 @click.option("--no-library", is_flag=True, help="Neither use nor store schemas.")
 @_no_cache
 @search_options
+@model_options
 @cargo_options
 @verus_options
 def prove(manifest_path: Path | None, frozen: bool, **arguments: Any) -> None:

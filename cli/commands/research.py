@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from verus_agent.cli.commands.shared import PATH, WithVerusFlags, run, search_options, verus_options
+from verus_agent.cli.commands.shared import PATH, WithVerusFlags, model_options, run, search_options, verus_options
 
 
 @click.command(cls=WithVerusFlags)
@@ -14,6 +14,7 @@ from verus_agent.cli.commands.shared import PATH, WithVerusFlags, run, search_op
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Try N tasks, drawn with --seed.")
 @click.option("--library", type=PATH, metavar="FILE", help="A schema library that grows from task to task.")
 @search_options
+@model_options
 @verus_options
 def bench(**arguments: Any) -> None:
     """Try every task in the folder PATH on a copy, and report what was solved and at what cost."""

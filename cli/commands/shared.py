@@ -100,6 +100,30 @@ search_options = options(
         help="How candidates are tried: replayed in Z3, or with a Verus run each.",
     ),
 )
+model_options = options(
+    click.option("--model", type=PATH, metavar="DIR", help="A model from `train`, for when the tactics stall."),
+    click.option(
+        "--endpoint", metavar="URL", help="An OpenAI-compatible server to ask as well. It is sent source code."
+    ),
+    click.option("--endpoint-model", metavar="NAME", help="The model to ask for there."),
+    click.option(
+        "--endpoint-tokens",
+        type=click.IntRange(min=1),
+        default=200_000,
+        show_default=True,
+        metavar="N",
+        help="For all requests together.",
+    ),
+    click.option(
+        "--max-expansions",
+        type=click.IntRange(min=1),
+        default=16,
+        show_default=True,
+        metavar="N",
+        help="Questions to a model, for each function.",
+    ),
+    click.option("--no-tactics", is_flag=True, help="Let only the models propose, to measure them."),
+)
 
 
 def run(name: str, arguments: Mapping[str, object]) -> None:
