@@ -23,6 +23,7 @@ pytestmark = pytest.mark.verus
 BUDGETS = {  # Verus runs, proof lines
     "arithmetic": (3, 30),
     "attributes": (3, 26),
+    "fares": (9, 24),
     "helpers": (22, 70),
     "in_place": (4, 32),
     "iterators": (4, 20),

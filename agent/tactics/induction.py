@@ -105,11 +105,23 @@ def _by_definitions(goal: Goal, parameters: list[str]) -> Iterator[Descent]:
         measure = measures[0] if len(measures) == 1 else Node("tuple", "", tuple(measures))
         for conditions, call in _calls(body, head(term), ()):
             pairs = [(old, new) for old, new in zip(arguments(term), arguments(call), strict=False) if old != new]
-            changes = {old.text: new for old, new in pairs if old.kind == "name" and old.text in parameters}
+            # Where this call has a constant and another has a parameter, that parameter follows this one too.
+            changes = {
+                name: new
+                for place, (old, new) in enumerate(zip(arguments(term), arguments(call), strict=False))
+                if old != new and (name := _parameter_at(goal, term, place, parameters))
+            }
             for whole, part in pairs:
                 yield from _of_concatenation(whole, part, parameters)
             if changes and names(measure) <= {*parameters} and names(measure) & changes.keys():
                 yield both(conditions), changes, normalize(measure, goal.env)
+
+
+def _parameter_at(goal: Goal, call: Node, place: int, parameters: list[str]) -> str:
+    is_constant = not names(arguments(call)[place]).intersection(parameters)
+    calls = [call, *(goal.by_head[head(call)] if is_constant else ())]
+    passed = (argument for other in calls for argument in arguments(other)[place : place + 1])
+    return next((argument.text for argument in passed if argument.is_("name", *parameters)), "")
 
 
 def _of_concatenation(whole: Node, part: Node, parameters: list[str]) -> Iterator[Descent]:
