@@ -34,11 +34,15 @@ _RUNS = 2 + _WAVES  # the survey, the waves, and a run that uses their lemmas
 class Inventor:
     def __init__(self, recall: Recall) -> None:
         self._recall, self._turn = recall, trio.Lock()
+        self._waited: set[Episode] = set()
         self._studied: set[tuple[str, Target]] = set()  # each function, for each module that spells its name
 
     async def __call__(self, search: Search, episode: Episode) -> None:
         """The episode pays for the work. Like any other step, a lemma counts only once the gate has checked it."""
         if not takes_helpers(episode.target) or episode.clock.left.runs < _RUNS:
+            return
+        if episode not in self._waited and self._recall.usable(episode.setting):
+            self._waited.add(episode)  # the schemas at hand get a round first, since they cost far less
             return
         with episode.clock.paused():  # its waits for a turn are free, as any other's
             async with self._turn:
