@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import trio
 
@@ -102,6 +103,7 @@ class Consultant:
         """Pools their clauses for each loop with the tactics'. Then asks them to repair one that was refuted."""
         loops, theirs = loops_of(episode.target.function), list[Step]()
         questions = [Question(episode.setting, loop=loop) for loop in loops]
+        gap_before = cache(episode.gap_before)  # it walks the whole function
         for _ in range(2):
             if episode.shrinker or not (questions := questions[: self.left(episode)]):
                 return
@@ -109,7 +111,7 @@ class Consultant:
                 replace(step, prior=_prior(said), tactic=name)
                 for question, answers in zip(questions, await self._answers(episode, questions), strict=True)
                 for name, said in answers
-                for step in written_clauses(question.loop, episode.gap_before(question.loop), said.text)
+                for step in written_clauses(question.loop, gap_before(question.loop.start), said.text)
             ]
             if not (new := self._gym.admissible(episode, [step for step in dict.fromkeys(new) if step not in theirs])):
                 return

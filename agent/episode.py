@@ -15,7 +15,7 @@ from verus_agent.agent.goals.rejections import Rejections
 from verus_agent.agent.goals.roots import LOCAL, loop_openers, root_goals
 from verus_agent.agent.goals.subproof import SubProof
 from verus_agent.agent.guidance import nudged
-from verus_agent.agent.loops.walk import Walk
+from verus_agent.agent.loops.walk import Walk, gap_before
 from verus_agent.agent.selection import Selection, select
 from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock
@@ -23,7 +23,6 @@ from verus_agent.verus_adapter.checker import Board, Checker
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step, without
-from verus_agent.verus_adapter.syntax.tree import Node
 
 _ATTEMPTS, _GAINS = 3, 4
 Proof = tuple[Step, ...]
@@ -104,12 +103,8 @@ class Episode:
             else:
                 self._met = await self._kinds_met(board)
 
-    def gap_before(self, loop: Node) -> Anchor:
-        gaps = self._walk.gaps()
-        holders = (anchor for anchor, gap in gaps.items() if gap.statement.start <= loop.start < gap.statement.end)
-        return max(
-            holders, key=lambda anchor: gaps[anchor].statement.start, default=Anchor(self.target.function.body.start, 0)
-        )
+    def gap_before(self, offset: int) -> Anchor:
+        return gap_before(self._walk.gaps(), offset) or Anchor(self.target.function.body.start, 0)
 
     async def _kinds_met(self, board: Board) -> set[Kind]:
         """The kinds of obligation that failed at first, and that the loop clauses have settled."""

@@ -40,7 +40,7 @@ class Search:
     value: Value
     prior: Prior
     seed: int = 0
-    invent: Callable[[Search, Episode], Awaitable[None]] | None = None  # called whenever an episode stalls
+    invent: Callable[[Episode], Awaitable[None]] | None = None  # called whenever an episode stalls
     consultant: Consultant | None = None
 
     async def run_all(self, targets: Sequence[Target], budget: Budget, switchboard: Switchboard) -> list[Episode]:
@@ -75,7 +75,7 @@ class Search:
 
     async def stalled(self, episode: Episode) -> None:
         if self.invent:
-            await self.invent(self, episode)
+            await self.invent(episode)
 
     async def reshrink(self, target: Target, proof: Proof) -> Proof:
         """Shrinks with the most faithful checker."""
@@ -138,7 +138,7 @@ class _Evolution:
 
     async def _promising(self, gains: dict[Vertex, float]) -> dict[Place, float]:
         """The goals that are ready for moves, each with its worth times its value."""
-        places = [place for place in self.episode.places() if self._is_ready(place)]
+        places = [place for place in self.episode.places() if self._is_ready(place.vertex)]
         if new := [place for place in places if place not in self.values]:
             with self.episode.clock.paused():
                 self.values.update(zip(new, await self.search.value.values([p.goal for p in new]), strict=True))
@@ -183,8 +183,7 @@ class _Evolution:
         return worth
 
     @staticmethod
-    def _is_ready(place: Place) -> bool:
-        vertex = place.vertex
+    def _is_ready(vertex: Vertex) -> bool:
         siblings = vertex.parent.children if vertex.parent else []
         crowded = vertex.failure is None and sum(other.failure is None for other in siblings) > _FEW
         return not crowded and not (vertex.twin and vertex.twin.is_live)

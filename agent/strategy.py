@@ -23,6 +23,6 @@ def standard_search(gym: Gym, settings: Settings, budget: Budget, schemas: Seque
         settings.value,
         settings.prior or ByTactic(settings.seed),
         settings.seed,
-        Inventor(recall) if settings.tactics else None,
+        Inventor(gym.survey, recall) if settings.tactics else None,
         Consultant(gym, settings.advisers, settings.max_expansions, recall) if settings.advisers else None,
     )

@@ -12,7 +12,7 @@ from verus_agent.agent.goals.goal import Goal, Setting
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.terms import TRUE, between, length, number, op, var, without_triggers
 from verus_agent.agent.loops.execution import Path
-from verus_agent.agent.loops.walk import Gap, Walk
+from verus_agent.agent.loops.walk import Gap, Walk, gap_before
 from verus_agent.agent.tactics.schedule import OPENERS, moves
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Step
@@ -34,9 +34,7 @@ def root_goals(
         span = next(
             (span for span in error.spans if span in places and function.body.start <= span.start < function.end), None
         )
-        holders = [a for a, gap in gaps.items() if span and gap.statement.start <= span.start < gap.statement.end]
-        if holders and span and error.kind is not Kind.POSTCONDITION:
-            anchor = max(holders, key=lambda anchor: gaps[anchor].statement.start)
+        if span and error.kind is not Kind.POSTCONDITION and (anchor := gap_before(gaps, span.start)):
             claims[anchor] += _claims(walk, gaps[anchor], error.kind, span.start, span.end)
     exits = [anchor for anchor in _exits(function.body, not function.signature.result[1]) if anchor in gaps]
     blamed = [a for a in exits if any(gaps[a].statement.start <= span.start < gaps[a].statement.end for span in places)]

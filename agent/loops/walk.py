@@ -43,6 +43,12 @@ class Gap:
     statement: Node  # the next one, or NONE
 
 
+def gap_before(gaps: Mapping[Anchor, Gap], offset: int) -> Anchor | None:
+    """The one before the innermost statement that holds this byte."""
+    holders = (anchor for anchor, gap in gaps.items() if gap.statement.start <= offset < gap.statement.end)
+    return max(holders, key=lambda anchor: gaps[anchor].statement.start, default=None)
+
+
 @dataclass(frozen=True)
 class _Ahead:
     """The code that follows a point, up to the end of the function or of the innermost loop's body."""

@@ -32,12 +32,12 @@ _RUNS = 2 + _WAVES  # the survey, the waves, and a run that uses their lemmas
 
 
 class Inventor:
-    def __init__(self, recall: Recall) -> None:
-        self._recall, self._turn = recall, trio.Lock()
+    def __init__(self, surveyed: Survey, recall: Recall) -> None:
+        self._survey, self._recall, self._turn = surveyed, recall, trio.Lock()
         self._waited: set[Episode] = set()
         self._studied: set[tuple[str, Target]] = set()  # each function, for each module that spells its name
 
-    async def __call__(self, search: Search, episode: Episode) -> None:
+    async def __call__(self, episode: Episode) -> None:
         """The episode pays for the work. Like any other step, a lemma counts only once the gate has checked it."""
         if not takes_helpers(episode.target) or episode.clock.left.runs < _RUNS:
             return
@@ -46,12 +46,12 @@ class Inventor:
             return
         with episode.clock.paused():  # its waits for a turn are free, as any other's
             async with self._turn:
-                seconds = await self._study(search, episode)
+                seconds = await self._study(episode)
         episode.clock.charge(seconds)
 
-    async def _study(self, search: Search, episode: Episode) -> float:
+    async def _study(self, episode: Episode) -> float:
         """The seconds of work that it took."""
-        surveyed, module = search.gym.survey, search.gym.survey.module(episode.target)
+        surveyed, module = self._survey, self._survey.module(episode.target)
         symbols = frozenset[str]().union(*(episode.goal(place).symbols for place in episode.root.places))
         new = [found for found in subjects(episode.setting, symbols) if (module, found.target) not in self._studied]
         self._studied.update((module, subject.target) for subject in new)
