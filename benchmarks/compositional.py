@@ -2,9 +2,9 @@
 
 python benchmarks/compositional.py OUT
 
-There are twenty theories of five kinds, each a few definitions and five lemmas about them. A task holds the
-definitions and one lemma with an empty body, and no other lemma. Tasks sort by the lemma's place in its theory.
-The theories are model-written.
+There are twenty theories of five kinds. Each is a tower of five levels of recursive functions, in which a level is
+defined from the one below, and has a lemma whose induction step needs the lemma of the level below. A task holds the
+definitions and one lemma with an empty body, and no other lemma. Tasks sort by level. The theories are model-written.
 """
 
 import random
@@ -13,111 +13,67 @@ from pathlib import Path
 
 import click
 
-Lemma = tuple[str, str, str, str]  # name, parameters, requires, ensures
-Theory = tuple[str, list[Lemma]]
-
-
-def growth(t: str, a: int, b: int) -> Theory:
-    definitions = f"""
-spec fn {t}(n: nat) -> int decreases n {{ if n == 0 {{ {a} }} else {{ {b} * {t}((n - 1) as nat) + {a} }} }}
-spec fn {t}_total(n: nat) -> int decreases n {{ if n == 0 {{ 0 }} else {{ {t}_total((n - 1) as nat) + {t}(n) }} }}
+Level = tuple[str, str, str]  # its definitions, and its lemma's parameters and claim
+Kind = Callable[[str, str, int, int], Level]  # from its name, that of the level below, and two constants
+_LEVELS = 5
+_TYPES = """enum Tree { Leaf(int), Fork(Box<Tree>, Box<Tree>) }
+enum List { Nil, Cons(int, Box<List>) }
 """
-    return definitions, [
-        ("floor", "n: nat", "", f"{t}(n) >= {a}"),
-        ("total_floor", "n: nat", "", f"{t}_total(n) >= {a} * n"),
-        ("monotone", "m: nat, n: nat", "m <= n", f"{t}(m) <= {t}(n)"),
-        ("total_monotone", "m: nat, n: nat", "m <= n", f"{t}_total(m) <= {t}_total(n)"),
-        ("both_monotone", "m: nat, n: nat", "m <= n", f"{t}(m) + {t}_total(m) <= {t}(n) + {t}_total(n)"),
-    ]
 
 
-def weights(t: str, a: int, b: int) -> Theory:
-    definitions = f"""
-spec fn {t}(s: Seq<u8>) -> int decreases s.len() {{
-    if s.len() == 0 {{ 0 }} else {{ {t}(s.drop_last()) + {a} * s.last() + {b} }}
-}}
-"""
-    two = "s: Seq<u8>, r: Seq<u8>"
-    return definitions, [
-        ("floor", "s: Seq<u8>", "", f"{t}(s) >= {b} * s.len()"),
-        ("append", two, "", f"{t}(s + r) == {t}(s) + {t}(r)"),
-        ("grows", two, "r.len() > 0", f"{t}(s) < {t}(s + r)"),
-        ("commutes", two, "", f"{t}(s + r) == {t}(r + s)"),
-        ("rotates", f"{two}, q: Seq<u8>", "", f"{t}((s + r) + q) == {t}((q + s) + r)"),
-    ]
+def _recursive(name: str, parameters: str, measure: str, body: str) -> str:
+    return f"spec fn {name}({parameters}) -> int decreases {measure} {{\n    {body}\n}}\n"
 
 
-def counts(t: str, a: int, b: int) -> Theory:
-    definitions = "".join(
-        f"""
-spec fn {t}_{name}(s: Seq<int>) -> int decreases s.len() {{
-    if s.len() == 0 {{ 0 }} else {{ {t}_{name}(s.drop_last()) + if {test} {{ 1int }} else {{ 0int }} }}
-}}
-"""
-        for name, test in (("low", f"s.last() < {a}"), ("high", f"s.last() >= {a}"), ("top", f"s.last() >= {a + b}"))
-    )
-    one, two = "s: Seq<int>", "s: Seq<int>, r: Seq<int>"
-    return definitions, [
-        ("partition", one, "", f"{t}_low(s) + {t}_high(s) == s.len()"),
-        ("low_append", two, "", f"{t}_low(s + r) == {t}_low(s) + {t}_low(r)"),
-        ("top_within", one, "", f"0 <= {t}_top(s) <= {t}_high(s)"),
-        ("high_commutes", two, "", f"{t}_high(s + r) == {t}_high(r + s)"),
-        ("top_bound", two, "", f"{t}_top(s + r) + {t}_low(s) + {t}_low(r) <= s.len() + r.len()"),
-    ]
+def multiples(f: str, below: str, a: int, b: int) -> Level:
+    """Sums of multiples of seven are multiples of seven."""
+    term = f"{b} * {below}(n)" if below else f"{7 * b} * n"
+    body = f"if n == 0 {{ {7 * a} }} else {{ {f}((n - 1) as nat) + {term} }}"
+    return _recursive(f, "n: nat", "n", body), "n: nat", f"{f}(n) % 7 == 0"
 
 
-def trees(t: str, a: int, b: int) -> Theory:
-    definitions = f"""
-enum Tree {{ Leaf, Fork(Box<Tree>, Box<Tree>) }}
-spec fn {t}_size(x: Tree) -> int decreases x {{
-    match x {{ Tree::Leaf => {a}, Tree::Fork(l, r) => {t}_size(*l) + {t}_size(*r) + {b} }}
-}}
-spec fn {t}_spine(x: Tree) -> int decreases x {{
-    match x {{ Tree::Leaf => 0, Tree::Fork(l, _) => {t}_spine(*l) + {b} }}
-}}
-spec fn {t}_mirror(x: Tree) -> Tree decreases x {{
-    match x {{
-        Tree::Leaf => Tree::Leaf,
-        Tree::Fork(l, r) => Tree::Fork(Box::new({t}_mirror(*r)), Box::new({t}_mirror(*l))),
-    }}
-}}
-"""
-    return definitions, [
-        ("size_floor", "x: Tree", "", f"{t}_size(x) >= {a}"),
-        ("mirror_size", "x: Tree", "", f"{t}_size({t}_mirror(x)) == {t}_size(x)"),
-        ("spine_below", "x: Tree", "", f"{t}_spine(x) < {t}_size(x)"),
-        ("mirror_spine", "x: Tree", "", f"{t}_spine({t}_mirror(x)) < {t}_size(x)"),
-        ("mirror_pair", "x: Tree, y: Tree", f"{t}_mirror(x) == {t}_mirror(y)", f"{t}_size(x) == {t}_size(y)"),
-    ]
+def scaled(f: str, below: str, a: int, b: int) -> Level:
+    """Iterated prefix sums are linear in the elements."""
+
+    def level(suffix: str, factor: int) -> str:
+        term = f"{b} * {below}{suffix}(s)" if below else f"{factor * b} * s.last()"
+        body = f"if s.len() == 0 {{ {factor * a} }} else {{ {f}{suffix}(s.drop_last()) + {term} }}"
+        return _recursive(f + suffix, "s: Seq<int>", "s.len()", body)
+
+    return level("", 1) + level("_triple", 3), "s: Seq<int>", f"{f}_triple(s) == 3 * {f}(s)"
 
 
-def lists(t: str, a: int, b: int) -> Theory:
-    definitions = f"""
-enum List {{ Nil, Cons(int, Box<List>) }}
-spec fn {t}_sum(x: List) -> int decreases x {{
-    match x {{ List::Nil => 0, List::Cons(v, rest) => {a} * v + {b} + {t}_sum(*rest) }}
-}}
-spec fn {t}_join(x: List, y: List) -> List decreases x {{
-    match x {{ List::Nil => y, List::Cons(v, rest) => List::Cons(v, Box::new({t}_join(*rest, y))) }}
-}}
-spec fn {t}_flip(x: List) -> List decreases x {{
-    match x {{
-        List::Nil => List::Nil,
-        List::Cons(v, rest) => {t}_join({t}_flip(*rest), List::Cons(v, Box::new(List::Nil))),
-    }}
-}}
-"""
-    two = "x: List, y: List"
-    return definitions, [
-        ("join_sum", two, "", f"{t}_sum({t}_join(x, y)) == {t}_sum(x) + {t}_sum(y)"),
-        ("join_commutes", two, "", f"{t}_sum({t}_join(x, y)) == {t}_sum({t}_join(y, x))"),
-        ("flip_sum", "x: List", "", f"{t}_sum({t}_flip(x)) == {t}_sum(x)"),
-        ("palindrome", "x: List", "", f"{t}_sum({t}_join(x, {t}_flip(x))) == 2 * {t}_sum(x)"),
-        ("flip_join", two, "", f"{t}_sum({t}_flip({t}_join(x, y))) == {t}_sum({t}_flip(y)) + {t}_sum(x)"),
-    ]
+def dominated(f: str, below: str, a: int, b: int) -> Level:
+    """A cost that is lower at each node is lower for the tree."""
+
+    def level(suffix: str, extra: int) -> str:
+        own, term = f + suffix, f"{below}{suffix}(t)" if below else str(b + extra)
+        body = f"match t {{ Tree::Leaf(v) => v + {a + extra}, Tree::Fork(l, r) => {own}(*l) + {own}(*r) + {term} }}"
+        return _recursive(own, "t: Tree", "t", body)
+
+    return level("", 0) + level("_worst", b), "t: Tree", f"{f}(t) < {f}_worst(t)"
 
 
-KINDS: tuple[Callable[[str, int, int], Theory], ...] = (growth, weights, counts, trees, lists)
+def balanced(f: str, below: str, a: int, b: int) -> Level:
+    """Two accounts that book opposite amounts cancel."""
+
+    def level(suffix: str, sign: str) -> str:
+        term = f"+ {b} * {below}{suffix}(x)" if below else f"{sign} {b} * v"
+        body = f"match x {{ List::Nil => 0 {sign} {a}, List::Cons(v, rest) => {f}{suffix}(*rest) {term} }}"
+        return _recursive(f + suffix, "x: List", "x", body)
+
+    return level("", "+") + level("_owed", "-"), "x: List", f"{f}(x) + {f}_owed(x) == 0"
+
+
+def additive(f: str, below: str, a: int, b: int) -> Level:
+    """A linear recurrence is additive in its input."""
+    term = f"{b} * {below}(n, x)" if below else f"{b} * x"
+    body = f"if n == 0 {{ {a} * x }} else {{ {f}((n - 1) as nat, x) + {term} }}"
+    claim = f"{f}(n, x + y) == {f}(n, x) + {f}(n, y)"
+    return _recursive(f, "n: nat, x: int", "n", body), "n: nat, x: int, y: int", claim
+
+
+KINDS: tuple[Kind, ...] = (multiples, scaled, dominated, balanced, additive)
 
 
 @click.command()
@@ -127,12 +83,13 @@ def main(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     for kind in KINDS:
         for letter in "abcd":
-            theory = f"{kind.__name__}_{letter}"
-            definitions, lemmas = kind(theory, draw.randint(1, 9), draw.randint(2, 5))
-            for place, (name, parameters, requires, ensures) in enumerate(lemmas):
-                contract = f"    requires {requires},\n" * bool(requires) + f"    ensures {ensures},\n"
-                lemma = f"proof fn lemma_{theory}_{name}({parameters})\n{contract}{{\n}}\n"
-                text = f"use vstd::prelude::*;\n\nverus! {{\n{definitions}\n{lemma}\n}} // verus!\n"
+            theory, definitions, below = f"{kind.__name__}_{letter}", _TYPES, ""
+            for place in range(_LEVELS):
+                name = f"{theory}{place}"
+                more, parameters, claim = kind(name, below, draw.randint(1, 9), draw.randint(2, 5))
+                definitions, below = definitions + more, name
+                lemma = f"proof fn lemma_{name}({parameters})\n    ensures {claim},\n{{\n}}\n"
+                text = f"use vstd::prelude::*;\n\nverus! {{\n\n{definitions}\n{lemma}\n}} // verus!\n"
                 (out / f"{place}_{theory}.rs").write_text(text)
 
 
