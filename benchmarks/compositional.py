@@ -59,7 +59,7 @@ def balanced(f: str, below: str, a: int, b: int) -> Level:
 
     def level(suffix: str, sign: str) -> str:
         term = f"+ {b} * {below}{suffix}(x)" if below else f"{sign} {b} * v"
-        body = f"match x {{ List::Nil => 0 {sign} {a}, List::Cons(v, rest) => {f}{suffix}(*rest) {term} }}"
+        body = f"match x {{ List::Nil => 0int {sign} {a}, List::Cons(v, rest) => {f}{suffix}(*rest) {term} }}"
         return _recursive(f + suffix, "x: List", "x", body)
 
     return level("", "+") + level("_owed", "-"), "x: List", f"{f}(x) + {f}_owed(x) == 0"
