@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Itera
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from verus_agent.agent.cues import Cues, of_clauses
 from verus_agent.agent.goals.checking import Round
 from verus_agent.agent.goals.expansion import Expander, subgoal
 from verus_agent.agent.goals.goal import Goal, Move, Setting
@@ -14,11 +15,11 @@ from verus_agent.agent.goals.graph import Place, Vertex
 from verus_agent.agent.goals.rejections import Rejections
 from verus_agent.agent.goals.roots import LOCAL, loop_openers, root_goals
 from verus_agent.agent.goals.subproof import SubProof
-from verus_agent.agent.guidance import nudged
+from verus_agent.agent.guidance import Ranker, nudged
 from verus_agent.agent.loops.walk import Walk, gap_before
 from verus_agent.agent.selection import Selection, select
 from verus_agent.agent.shrink import Shrinker
-from verus_agent.verus_adapter.budget import Budget, Clock
+from verus_agent.verus_adapter.budget import Budget, Clock, Meter
 from verus_agent.verus_adapter.checker import Board, Checker
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
@@ -38,6 +39,8 @@ class Episode:
     checker: Checker
     say: Callable[[str], None]
     banned: Collection[Step] = ()  # they held in replay and failed at the gate
+    ranker: Ranker | None = None
+    cues: dict[Step, Cues] = field(default_factory=dict)  # of the candidates at loops
     selection: Selection = field(default_factory=Selection)
     base: Proof = ()  # the loop clauses that hold
     graphs: list[Vertex] = field(default_factory=list)  # their roots
@@ -45,6 +48,7 @@ class Episode:
     closed: dict[str, SubProof] = field(default_factory=dict)  # by fingerprint
     shrinker: Shrinker | None = None
     left: Budget = field(default_factory=Budget)  # when the proof was found
+    needed: Meter | None = None  # what had been spent by then
     _met: set[Kind] = field(default_factory=set)
     _expander: Expander = field(init=False)
     _pool: list[Step] = field(default_factory=list)
@@ -83,12 +87,18 @@ class Episode:
             proposed = without(self._walk.propose(self.selection.refuted), self.banned)
             if not proposed or (attempt and set(self._order).issuperset(proposed)):
                 return
-            proposed = [replace(step, prior=nudged(step.prior, seed, step.code)) for step in proposed]
+            proposed = self._ranked(proposed, seed)
             if attempt:  # a clause may have fallen for want of a lemma, or because a definition was closed
                 setting = replace(self.setting, taken=self._walk.ghosts.taken)
                 proposed += without(loop_openers(setting, self._walk), self.banned)
             self._pool = proposed
             await self.select_among(())
+
+    def _ranked(self, steps: Sequence[Step], seed: int) -> list[Step]:
+        cues = of_clauses(self.target.function, [step for step in steps if step.role is not Role.DECREASES])
+        self.cues |= cues
+        priors = dict(zip(cues, self.ranker.clause_priors(cues), strict=True)) if self.ranker and cues else {}
+        return [replace(step, prior=priors.get(step) or nudged(step.prior, seed, step.code)) for step in steps]
 
     async def select_among(self, more: Sequence[Step]) -> None:
         """What held before stays, so that clauses of different attempts can combine."""
@@ -196,6 +206,6 @@ class Episode:
     async def _shrink(self, board: Board, proof: frozenset[Step]) -> None:
         self.say("shrinking")
         self.shrinker = Shrinker(self._order, proof)
-        self.left = self.clock.left
+        self.left, self.needed = self.clock.left, replace(self.clock.spent)
         self.clock.renew()  # a proof found at the deadline still deserves it
         await self.shrinker.run(board)

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from verus_agent.agent.cues import Cues
 from verus_agent.agent.goals.goal import Goal, Move, Setting
+from verus_agent.agent.premises.index import Premise
+from verus_agent.verus_adapter.steps import Step
 from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.tree import NONE, Node
+
+DEFERRED = 0.01
 
 
 class Value(Protocol):
@@ -19,7 +24,27 @@ class Value(Protocol):
 
 class Prior(Protocol):
     async def priors(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
-        """For each move, in [0, 1]. Those from 0.6 up are tried on their own first, and those at 0 not at all."""
+        """For each move, in [0, 1]. Those from 0.6 up are tried on their own first, and those at 0 not at all.
+
+        Those below `DEFERRED` wait until the others have failed.
+        """
+
+
+class Ranker(Value, Prior, Protocol):
+    """A small learned model, which guides every choice of a search. Its moves come with their cues."""
+
+    @property
+    def name(self) -> str:
+        """Differs between rankers that may choose differently."""
+
+    async def prepare(self) -> None:
+        """Loads it. This runs beside the first Verus run."""
+
+    def clause_priors(self, clauses: Mapping[Step, Cues]) -> Sequence[float]:
+        """For each candidate at a loop. Those from 0.7 up are tried on their own first."""
+
+    def retrieve(self, goal: Goal, premises: Sequence[Premise]) -> Sequence[Premise]:
+        """The few lemmas that are worth matching against every term of the goal."""
 
 
 @dataclass(frozen=True)

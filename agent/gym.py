@@ -11,6 +11,7 @@ from pathlib import Path
 from verus_agent.agent.episode import Episode
 from verus_agent.agent.goals.goal import Move, Setting
 from verus_agent.agent.goals.graph import Place
+from verus_agent.agent.guidance import Ranker
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.premises.index import Premises
 from verus_agent.agent.tactics import schedule
@@ -117,12 +118,15 @@ class Gym:
         banned: Collection[Step] = (),
         *,
         tactics: bool = True,
+        ranker: Ranker | None = None,
     ) -> Episode:
         """Selects the function's loop clauses, and poses what they leave open as goals."""
         target = function if isinstance(function, Target) else self._named(function)
-        setting = Setting(target, self._definitions, self._premises, set())
+        setting = Setting(
+            target, self._definitions, self._premises, set(), retrieve=ranker.retrieve if ranker else None
+        )
         clock, say = Clock(budget or Budget()), partial(self._say, target)
-        episode = Episode(setting, self.survey.failing[target], clock, self._checker, say, banned)
+        episode = Episode(setting, self.survey.failing[target], clock, self._checker, say, banned, ranker)
         await self._select(episode, partial(episode.select_invariants, seed, tactics=tactics))
         return episode
 

@@ -46,6 +46,16 @@ class Leaves(Decompose):
         return [move for move in super().moves(episode, place) if not move.claim and move.prior > 0.5]
 
 
+class Reconsider:
+    """The moves that were ranked too low to be tried at first."""
+
+    def promise(self, episode: Episode, place: Place) -> float:
+        return 0.7 if place.deferred and not place.vertex.stale else 0
+
+    def moves(self, episode: Episode, place: Place) -> list[Move]:
+        return place.deferred
+
+
 class Repair:
     """Makes a goal of what a rejected move lacked, and splits a goal that was too much for the solver."""
 

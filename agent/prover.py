@@ -10,6 +10,7 @@ import trio
 
 from verus_agent.agent.drafts import obligations_left, with_drafts
 from verus_agent.agent.episode import Episode
+from verus_agent.agent.guidance import Ranker
 from verus_agent.agent.gym import Gym
 from verus_agent.agent.memory import Memory
 from verus_agent.agent.remainder import remainder
@@ -43,7 +44,7 @@ async def prove_crate(
     emit(Progress("", "running Verus"))
     started = trio.current_time()
     with trio.move_on_at(settings.deadline.end) as scope:
-        surveyed = await survey(runner)
+        surveyed = await _survey(runner, settings.ranker)
     seconds = trio.current_time() - started
     if scope.cancelled_caught:
         return CrateReport(runner.crate, seconds=Seconds(seconds), out_of_time=True)
@@ -51,6 +52,17 @@ async def prove_crate(
     emit(Progress("", ""))
     gate = trio.current_time() - started - seconds - report.seconds.search
     return replace(report, seconds=replace(report.seconds, survey=seconds, gate=gate))
+
+
+async def _survey(runner: Runner, ranker: Ranker | None) -> Survey:
+    """The ranker loads while Verus runs."""
+    try:
+        async with trio.open_nursery() as nursery:
+            if ranker:
+                nursery.start_soon(ranker.prepare)
+            return await survey(runner)
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
 
 
 class _Proving:

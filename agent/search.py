@@ -9,12 +9,15 @@ from dataclasses import dataclass, field, replace
 import trio
 
 from verus_agent.agent.consulting import Consultant, Option
+from verus_agent.agent.cues import cued
 from verus_agent.agent.episode import Episode, Proof
 from verus_agent.agent.goals.archive import Archive
+from verus_agent.agent.goals.goal import Move
 from verus_agent.agent.goals.graph import Place, Vertex
-from verus_agent.agent.guidance import Prior, Value
+from verus_agent.agent.guidance import DEFERRED, Prior, Ranker, Value
 from verus_agent.agent.gym import Gym
 from verus_agent.agent.operators import Operator
+from verus_agent.agent.settings import Settings
 from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock
 from verus_agent.verus_adapter.crate import Target
@@ -22,7 +25,6 @@ from verus_agent.verus_adapter.steps import Step
 from verus_agent.verus_adapter.switchboard import Switchboard
 from verus_agent.verus_adapter.syntax.tree import Node
 
-_ROUND = 160  # new steps in one Verus run
 _QUESTIONS = 4  # to the models, in one batch
 _DEEPEST = 8
 _FEW = 6  # of more new goals than this, first find out which fail
@@ -42,6 +44,8 @@ class Search:
     seed: int = 0
     invent: Callable[[Episode], Awaitable[None]] | None = None  # called whenever an episode stalls
     consultant: Consultant | None = None
+    ranker: Ranker | None = None
+    round_size: int = Settings.round_size
 
     async def run_all(self, targets: Sequence[Target], budget: Budget, switchboard: Switchboard) -> list[Episode]:
         """All at once, so that they share their Verus runs."""
@@ -59,7 +63,9 @@ class Search:
         return [episodes[target] for target in targets]
 
     async def run(self, target: Target, budget: Budget, banned: Collection[Step] = ()) -> Episode:
-        episode = await self.gym.init_search(target, budget, self.seed, banned, tactics=bool(self.operators))
+        episode = await self.gym.init_search(
+            target, budget, self.seed, banned, tactics=bool(self.operators), ranker=self.ranker
+        )
         tried: set[Node] = set()
         with episode.clock.running():
             if self.consultant:
@@ -119,7 +125,7 @@ class _Evolution:
 
     async def _fill(self) -> list[Step]:
         gains, offered = self.archive.gains(), list[Step]()
-        while len(offered) < _ROUND:
+        while len(offered) < self.search.round_size:
             promising = await self._promising(gains)
             options = [
                 (worth * promise, place, number)
@@ -130,11 +136,19 @@ class _Evolution:
             if place is None or priority <= self.floor:
                 break
             self.applied.add((place, number))
-            moves = self.search.operators[number].moves(self.episode, place)
-            priors = await self.search.prior.priors(self.episode.goal(place), moves)
-            moves = [replace(move, prior=prior) for move, prior in zip(moves, priors, strict=True) if prior]
+            moves = await self._ranked(place, self.search.operators[number].moves(self.episode, place))
             offered += (await self.search.gym.run_tac(self.episode, place, moves, check=False)).steps
         return offered
+
+    async def _ranked(self, place: Place, moves: list[Move]) -> list[Move]:
+        """With their priors, less those that are to wait. One that has waited keeps its tactic's prior."""
+        if not moves or moves is place.deferred:
+            return moves
+        firsts = {(move.statement, move.measure): move for move in reversed(moves)}
+        moves = cued(self.episode.goal(place), [move for move in moves if firsts[move.statement, move.measure] is move])
+        ranked = list(zip(moves, await self.search.prior.priors(self.episode.goal(place), moves), strict=True))
+        place.deferred += (move for move, prior in ranked if 0 < prior < DEFERRED)
+        return [replace(move, prior=prior) for move, prior in ranked if prior >= DEFERRED]
 
     async def _promising(self, gains: dict[Vertex, float]) -> dict[Place, float]:
         """The goals that are ready for moves, each with its worth times its value."""

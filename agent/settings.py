@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from verus_agent.agent.deadline import Deadline
-from verus_agent.agent.guidance import Adviser, BySize, Prior, Value
+from verus_agent.agent.guidance import Adviser, Prior, Ranker, Value
 from verus_agent.agent.gym import is_named
 from verus_agent.agent.schemas.store import Library
 from verus_agent.verus_adapter.budget import Budget
@@ -38,8 +38,10 @@ class Settings:
     traces: Path | None = None
     stripped: Mapping[str, str] = field(default_factory=dict)  # proofs by function, for the traces alone
     keep_partial: bool = False
-    value: Value = field(default_factory=BySize)
-    prior: Prior | None = None  # by default the tactics' own, varied by the seed
+    ranker: Ranker | None = None
+    value: Value | None = None  # by default the ranker's, or else by size
+    prior: Prior | None = None  # by default the ranker's, or else the tactics' own, varied by the seed
+    round_size: int = 160  # new steps in one Verus run
     advisers: Sequence[Adviser] = ()
     max_expansions: int = 16  # questions to each of them, for one function
     tactics: bool = True  # without them, only the advisers propose, and loops get their measures
@@ -58,6 +60,7 @@ class Settings:
             type(self.value).__name__,
             type(self.prior).__name__,
             self.tactics,
+            self.ranker and self.ranker.name,
             *(adviser.name for adviser in self.advisers),
         )
         return self.seed, self.checker, self.max_runs, self.max_units, guides, taught

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from verus_agent.agent.consulting import Consultant
-from verus_agent.agent.guidance import ByTactic
+from verus_agent.agent.guidance import BySize, ByTactic
 from verus_agent.agent.gym import Gym
-from verus_agent.agent.operators import Chain, Decompose, Recombine, Repair, Share
+from verus_agent.agent.operators import Chain, Decompose, Recombine, Reconsider, Repair, Share
 from verus_agent.agent.schemas.invention import Inventor
 from verus_agent.agent.schemas.recall import Recall
 from verus_agent.agent.schemas.schema import Schema
@@ -19,10 +19,12 @@ def standard_search(gym: Gym, settings: Settings, budget: Budget, schemas: Seque
     return Search(
         gym,
         budget,
-        (Share(), Decompose(), Repair(), Chain(), Recombine(recall)) if settings.tactics else (),
-        settings.value,
-        settings.prior or ByTactic(settings.seed),
+        (Share(), Decompose(), Reconsider(), Repair(), Chain(), Recombine(recall)) if settings.tactics else (),
+        settings.value or settings.ranker or BySize(),
+        settings.prior or settings.ranker or ByTactic(settings.seed),
         settings.seed,
         Inventor(gym.survey, recall) if settings.tactics else None,
         Consultant(gym, settings.advisers, settings.max_expansions, recall) if settings.advisers else None,
+        settings.ranker,
+        settings.round_size,
     )

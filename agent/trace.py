@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from verus_agent.verus_adapter import records
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.temporary import replace_file
 
@@ -25,6 +26,7 @@ class MoveRecord(msgspec.Struct, omit_defaults=True):
     subgoal: str = ""
     loop: int = 0  # of a clause: its loop's place among the function's, from 1
     needs: list[str] = []  # of a clause: the ghost variables and iterator names that must be declared for it
+    cues: str = ""  # between spaces
 
 
 class GoalRecord(msgspec.Struct, omit_defaults=True):
@@ -38,6 +40,7 @@ class GoalRecord(msgspec.Struct, omit_defaults=True):
     moves: list[MoveRecord] = []
     lemmas: list[str] | None = None  # statements, the most relevant first; None if none were looked for
     schemas: list[str] = []  # statements of those that were offered
+    cues: str = ""
 
 
 class SearchRecord(msgspec.Struct):
@@ -53,6 +56,8 @@ class SearchRecord(msgspec.Struct):
     original_proof: str = ""  # what was stripped from it
     file: str = ""
     start: int = 0  # the function's first byte
+    runs_to_proof: int | None = None  # spent before shrinking began
+    units_to_proof: int | None = None
 
 
 class Trace(msgspec.Struct):
@@ -80,17 +85,10 @@ class Trace(msgspec.Struct):
     @classmethod
     def load(cls, path: Path) -> Trace:
         try:
-            text = gzip.decompress(path.read_bytes())
-            if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
-                raise ToolError(f"{path} has format {found}, from a later verus-agent; this one reads {FORMAT}")
-            trace = msgspec.json.decode(text, type=cls)
-        except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
+            trace = records.parse(gzip.decompress(path.read_bytes()), path, cls, FORMAT)
+        except (OSError, EOFError, zlib.error) as error:
             raise ToolError(f"cannot read the trace {path}: {error}") from None
         for name in (*trace.sources, *trace.included, *trace.proved, trace.root):
             if Path(name).is_absolute() or ".." in Path(name).parts or name not in trace.sources | trace.included:
                 raise ToolError(f"cannot read the trace {path}: `{name}` is not one of its own files")
         return trace
-
-
-class _Versioned(msgspec.Struct):
-    format: int

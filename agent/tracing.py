@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from verus_agent.agent.cues import of_goal
 from verus_agent.agent.episode import Episode, Proof
 from verus_agent.agent.goals.goal import Goal
 from verus_agent.agent.goals.graph import Place, Vertex
@@ -81,6 +82,7 @@ def _search_record(episode: Episode, status: str, proof: Proof, stripped: str, f
             step in proof,
             loop=numbers.get(step.anchor, 0),
             needs=[clause_text(need) for need in with_declarations([step]) if need.role in _NAMING],
+            cues=" ".join(episode.cues.get(step, ())),
         )
         for step, outcome in outcomes.items()
     ]
@@ -98,6 +100,8 @@ def _search_record(episode: Episode, status: str, proof: Proof, stripped: str, f
         stripped,
         file,
         episode.target.function.start,
+        episode.needed.verus_runs if episode.needed else None,
+        episode.needed.units if episode.needed else None,
     )
 
 
@@ -144,6 +148,7 @@ def goal_record(episode: Episode, place: Place, proof: Proof = ()) -> GoalRecord
         proof_size=None if steps is None else len(steps),
         moves=list(_moves(episode, vertex, place, proof)),
         schemas=_schemas(vertex, place),
+        cues=" ".join(of_goal(place.goal)),
     )
 
 
@@ -175,4 +180,10 @@ def _moves(episode: Episode, vertex: Vertex, place: Place, proof: Proof) -> Iter
             outcome = "open" if child and child.failure else "unchecked"
         subgoal = child.places[0].fingerprint.digest if child else ""
         text, prior = show(step.code), round(step.prior, 3)
-        yield MoveRecord(text, step.tactic, prior, outcome, _is_needed(step, proof), move.premise, subgoal)
+        needed, cues = _is_needed(step, proof), " ".join(move.cues)
+        yield MoveRecord(text, step.tactic, prior, outcome, needed, move.premise, subgoal, cues=cues)
+    tried = set(vertex.moves.values())
+    for move in (move for move in place.deferred if move not in tried):
+        yield MoveRecord(
+            show(move.statement), move.tactic, 0, "unchecked", premise=move.premise, cues=" ".join(move.cues)
+        )

@@ -10,6 +10,8 @@ from pathlib import Path
 from verus_agent.agent.guidance import Adviser, Spent, Value
 from verus_agent.agent.settings import Settings
 from verus_agent.cli.messages import header, plural
+from verus_agent.curriculum.record import latest_model
+from verus_agent.models.ranker.guide import Guide
 from verus_agent.verus_adapter.errors import ToolError
 
 
@@ -21,12 +23,15 @@ class ModelOptions:
     endpoint_tokens: int = 200_000
     max_expansions: int = 16
     no_tactics: bool = False
+    ranker: str | os.PathLike[str] | None = None
+    no_ranker: bool = False
 
     @property
     def described(self) -> str:
-        """Empty without a model. It leaves out the endpoint's URL, which may hold a secret."""
+        """Empty by default. It leaves out the endpoint's URL, which may hold a secret."""
         names = [os.fspath(name) for name in (self.model, self.endpoint_model) if name]
-        return ", ".join([*names, f"{self.max_expansions} expansions", *["no tactics"] * self.no_tactics]) * bool(names)
+        names += [f"{self.max_expansions} expansions", *["no tactics"] * self.no_tactics] * bool(names)
+        return ", ".join([*names, *[f"ranker {self.ranker}"] * bool(self.ranker), *["no ranker"] * self.no_ranker])
 
 
 class Advisers:
@@ -36,6 +41,9 @@ class Advisers:
         self._all: list[Adviser] = []
         if bool(options.endpoint) != bool(options.endpoint_model):
             raise ToolError("--endpoint and --endpoint-model go together")
+        if options.ranker and options.no_ranker:
+            raise ToolError("give --ranker or --no-ranker, not both")
+        self._ranker = Guide.of(latest_model(Path(options.ranker)), seed) if options.ranker else None
         if options.model:
             from verus_agent.models import local
 
@@ -51,11 +59,12 @@ class Advisers:
             raise ToolError("--no-tactics needs --model or --endpoint")
 
     def guide(self, settings: Settings) -> Settings:
-        options, value = self._options, self._value or settings.value
+        options = self._options
         return replace(
             settings,
             advisers=self._all,
-            value=value,
+            ranker=self._ranker,
+            value=self._value,
             max_expansions=options.max_expansions,
             tactics=not options.no_tactics,
         )

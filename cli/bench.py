@@ -21,7 +21,7 @@ from verus_agent.agent.settings import Settings
 from verus_agent.cli.advisers import Advisers, ModelOptions, accounts
 from verus_agent.cli.bench_record import Conditions, Record, TaskResult, keep, resume
 from verus_agent.cli.bench_strip import UNCOUNTED, Sampler
-from verus_agent.cli.messages import say
+from verus_agent.cli.messages import say, table
 from verus_agent.cli.patches import lines_added
 from verus_agent.cli.progress import live_progress
 from verus_agent.cli.prove import compile_errors
@@ -29,7 +29,7 @@ from verus_agent.cli.runtime import VERIFIED
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.crate import absolute
 from verus_agent.verus_adapter.errors import ToolError
-from verus_agent.verus_adapter.locate import Located, locate
+from verus_agent.verus_adapter.locate import Located, locate, tasks_in
 from verus_agent.verus_adapter.runner import Runner
 from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.toolchain import Verus, find_verus
@@ -90,7 +90,7 @@ async def _run_tasks(
 ) -> dict[str, TaskResult]:
     if not folder.is_dir():
         raise ToolError(f"{folder} is not a folder")
-    tasks = {found.root.relative_to(folder).as_posix(): found for found in await _tasks(folder, out)}
+    tasks = {found.root.relative_to(folder).as_posix(): found for found in await tasks_in(folder, out)}
     if not tasks:
         raise ToolError(f"{folder} holds no .rs file")
     names = sorted(random.Random(settings.seed).sample(sorted(tasks), min(sample, len(tasks))) if sample else tasks)
@@ -114,19 +114,6 @@ async def _run_tasks(
             for _ in range(jobs):
                 nursery.start_soon(work)
     return {name: record.tasks[name] for name in names}
-
-
-async def _tasks(folder: Path, out: Path | None) -> list[Located]:
-    """A folder with a manifest or a crate root is one crate. Any other file is a crate of its own."""
-    if any((folder / name).is_file() for name in ("Cargo.toml", "lib.rs", "main.rs")):
-        return await locate(folder)
-    found = []
-    for path in sorted(folder.iterdir()):
-        if path.is_dir() and path != out and not path.name.startswith("."):
-            found += await _tasks(path, out)
-        elif path.suffix == ".rs":
-            found.append(Located(path))
-    return found
 
 
 def _digest(task: Located) -> str:
@@ -163,8 +150,7 @@ def _table(results: Mapping[str, TaskResult]) -> str:
         medians = [f"{statistics.median(column):.1f}".removesuffix(".0") for column in zip(*costs, strict=True)]
         share = f"{len(solved)}/{len(tasks)} ({len(solved) / len(tasks):.0%})"
         rows.append([group, share, *(medians or ["-"] * 4), f"{sum(task.seconds for task in tasks):.0f}"])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    lines = table(rows)
     lines.append("The middle four columns are medians over the solved tasks.")
     for outcome in ("already verifies", "error"):
         if count := sum(result.outcome == outcome for result in results.values()):

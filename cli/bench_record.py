@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from verus_agent.verus_adapter import records
 from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.errors import ToolError
 
@@ -59,20 +60,11 @@ def keep(crate: Crate, texts: Mapping[Path, bytes], folder: Path, destination: P
             copy.write_bytes(text)
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 def resume(out: Path | None, conditions: Conditions) -> Record:
     path = out / "record.json" if out else None
     if path is None or not path.exists():
         return Record(FORMAT, conditions, {})
-    try:
-        if (found := msgspec.json.decode(path.read_bytes(), type=_Versioned).format) > FORMAT:
-            raise ToolError(f"{path} has format {found}, from a later verus-agent; this one reads {FORMAT}")
-        record = msgspec.json.decode(path.read_bytes(), type=Record)
-    except msgspec.DecodeError as error:
-        raise ToolError(f"{path} is not a benchmark record ({error}); choose another --out") from None
+    record = records.load(path, Record, FORMAT)
     if record.conditions != conditions:
         raise ToolError(f"{path} was made under other conditions ({record.conditions}); choose another --out")
     return record

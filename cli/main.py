@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-_GROUPS = ("proving", "review", "knowledge", "research", "setup", "learning")
+_GROUPS = ("proving", "review", "knowledge", "research", "setup", "learning", "curriculum")
 
 
 @click.group(

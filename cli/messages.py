@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -87,3 +87,9 @@ def diagnostic(found: Diagnostic, sources: Mapping[Path, Source]) -> str:
             previous = number
     lines += [gutter(f"{margin} = ") + "\n".join(map(visible, note.split("\n"))) for note in found.notes]
     return "\n".join(lines) + "\n"
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first column stands to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]

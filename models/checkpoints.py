@@ -59,6 +59,6 @@ def save(learner: Learner, manifest: Manifest, folder: Path) -> None:
         save_file(learner.state(), staging / CHECKPOINT, {"manifest": msgspec.json.encode(manifest).decode()})
 
 
-def restore(learner: Learner, folder: Path) -> None:
+def restore(learner: Learner, folder: Path, *, with_optimizer: bool = True) -> None:
     with failing_as(f"cannot resume from {folder / CHECKPOINT}"):
-        learner.restore(load_file(folder / CHECKPOINT))
+        learner.restore(load_file(folder / CHECKPOINT), with_optimizer=with_optimizer)

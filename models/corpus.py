@@ -17,11 +17,18 @@ _TRACE, _RUST = ".json.gz", ".rs"
 
 def read(paths: Sequence[Path]) -> list[Example]:
     """Each example once, whatever the order of the paths."""
-    files = sorted({file for path in paths for file in _files(absolute(path))})
-    found = list(searched.examples(Trace.load(file) for file in files if file.name.endswith(_TRACE)))
-    for crate in _crates([file for file in files if file.suffix == _RUST]):
+    found = list(searched.examples(map(Trace.load, traces(paths))))
+    for crate in crates(paths):
         found += written.examples(crate.sources.values())
     return list(dict.fromkeys(found))
+
+
+def traces(paths: Sequence[Path]) -> list[Path]:
+    return _having(_TRACE, paths)
+
+
+def _having(ending: str, paths: Sequence[Path]) -> list[Path]:
+    return sorted({file for path in paths for file in _files(absolute(path)) if file.name.endswith(ending)})
 
 
 def _files(path: Path) -> list[Path]:
@@ -40,8 +47,9 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
-def _crates(files: Sequence[Path]) -> Iterator[Crate]:
+def crates(paths: Sequence[Path]) -> Iterator[Crate]:
     """A file that no other has as a module is the root of a crate."""
+    files = _having(_RUST, paths)
     modules = {module for file in files for module in _load(file).sources if module != file}
     return (_load(file) for file in files if file not in modules)
 

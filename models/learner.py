@@ -13,13 +13,6 @@ from verus_agent.models.encoding import Encoded
 from verus_agent.models.network import Network
 from verus_agent.verus_adapter.errors import ToolError
 
-_WARM_UP, _FLOOR = 0.05, 0.1  # shares of the steps, and of the learning rate
-
-
-def rate(peak: float, step: int, steps: int) -> float:
-    """Up, then down, linearly."""
-    return peak * min((step + 1) / (_WARM_UP * steps), 1 - (1 - _FLOOR) * step / steps)
-
 
 class Learner:
     def __init__(self, network: Network, team: Team, examples: Sequence[Encoded], batch_size: int) -> None:
@@ -63,11 +56,11 @@ class Learner:
             for key, tensor in {"value": parameter, **self._optimizer.state.get(parameter, {})}.items()
         }
 
-    def restore(self, state: Mapping[str, Tensor]) -> None:
+    def restore(self, state: Mapping[str, Tensor], *, with_optimizer: bool = True) -> None:
         for label, tensor in state.items():
             name, _, key = label.rpartition("/")
             parameter = self._parameters[name]
             if key == "value":
                 parameter.data.copy_(tensor)
-            else:
+            elif with_optimizer:
                 self._optimizer.state[parameter][key] = tensor.to(parameter.device, copy=True)

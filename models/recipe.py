@@ -7,16 +7,22 @@ from pathlib import Path
 
 import msgspec
 
+from verus_agent.verus_adapter import records
 from verus_agent.verus_adapter.errors import ToolError
 
 FORMAT = 1  # of the folder, and of the prompts that its model has learnt to read
 MANIFEST = "verus_agent.json"
+_EXTRAS = {
+    "model": ("torch", "transformers", "peft"),
+    "curriculum": ("torch", "matplotlib"),
+    "cluster": ("distributed",),
+}
 
 
-def require_extra(user: str) -> None:
-    for package in ("torch", "transformers", "peft"):
+def require_extra(user: str, extra: str = "model") -> None:
+    for package in _EXTRAS[extra]:
         if not importlib.util.find_spec(package):
-            raise ToolError(f"{user} needs {package}; install verus-agent with its `model` extra")
+            raise ToolError(f"{user} needs {package}; install verus-agent with its `{extra}` extra")
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -54,12 +60,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @classmethod
     def parse(cls, text: str | bytes, path: Path) -> Manifest:
-        try:
-            if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
-                raise ToolError(f"{path} has format {found}, from a later verus-agent; this one reads {FORMAT}")
-            return msgspec.json.decode(text, type=cls)
-        except msgspec.DecodeError as error:
-            raise ToolError(f"cannot read {path}: {error}") from None
+        return records.parse(text, path, cls, FORMAT)
 
     @classmethod
     def read(cls, folder: Path) -> Manifest:
@@ -73,7 +74,3 @@ class Manifest(msgspec.Struct, frozen=True):
         names = "Loss on a step's tokens", "Loss on the proof size", "AUC of the value", "AUC of the goal's length"
         rows = zip(names, msgspec.structs.astuple(self.before), msgspec.structs.astuple(self.after), strict=True)
         return [(name, f"{was:.3f}", f"{now:.3f}") for name, was, now in rows if None not in (was, now)]
-
-
-class _Versioned(msgspec.Struct):
-    format: int

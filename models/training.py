@@ -21,8 +21,9 @@ from verus_agent.models.devices import Device, Team, joined
 from verus_agent.models.encoding import Encoded, Encoder
 from verus_agent.models.evaluation import evaluate
 from verus_agent.models.examples import Example, digest, split
-from verus_agent.models.learner import Learner, rate
+from verus_agent.models.learner import Learner
 from verus_agent.models.recipe import FORMAT, Manifest, Recipe
+from verus_agent.models.schedule import rate
 from verus_agent.verus_adapter.errors import ToolError
 
 _MOST_HELD_OUT = 1000
@@ -39,11 +40,18 @@ class Stepped:
 
 class Training:
     def __init__(
-        self, examples: Sequence[Example], recipe: Recipe, out: Path, device: Device, *, checkpointing: bool = True
+        self,
+        examples: Sequence[Example],
+        recipe: Recipe,
+        out: Path,
+        device: Device,
+        *,
+        checkpointing: bool = True,
+        start: Path | None = None,
     ) -> None:
-        """Loads the base model, and writes nothing."""
+        """Loads the base model, and writes nothing. `start` is a run with the same recipe, whose weights it takes."""
         checkpoints.resumable(out, recipe)  # before a download that may be long
-        self._recipe, self._out = recipe, out
+        self._recipe, self._out, self._start = recipe, out, start
         self.network, tokenizer = storage.load_base(recipe.base, device)
         if recipe.prompt_tokens + recipe.answer_tokens > self.network.window:
             raise ToolError(
@@ -112,6 +120,8 @@ class Training:
 
     def _begin(self, learner: Learner, team: Team, steps: int) -> None:
         if (earlier := checkpoints.resumable(self._out, self._recipe)) is None:
+            if self._start:
+                checkpoints.restore(learner, self._start, with_optimizer=False)
             self.manifest = replace(self.manifest, before=evaluate(self.network, team, self._held_out))
         elif earlier.data != self.manifest.data:
             raise ToolError(f"the run in {self._out} began with other data; give the same, or choose another --out")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from verus_agent.agent.logic.terms import both, conjuncts, negate, root, without_triggers
+from verus_agent.agent.logic.terms import both, changed, conjuncts, negate, without_triggers
 from verus_agent.agent.premises.lemma import head
 from verus_agent.agent.tactics.statements import block, cut, under
 from verus_agent.agent.trace import GoalRecord
@@ -66,15 +66,6 @@ def _bare(node: Node) -> Node:
     return _bare(node[0]) if node.kind in ("statement", "attributed") else node
 
 
-def _changed(node: Node) -> Iterator[str]:
-    """The variables that a statement may write to. Without types, any method called for its effect may."""
-    for part in node.walk():
-        if part.kind == "assign" or part.is_("unary", "&mut "):
-            yield root(part[0]).text
-        elif part.kind == "statement" and part[0].kind == "method":
-            yield root(part[0][0]).text
-
-
 @dataclass(frozen=True)
 class _Reader:
     background: Background
@@ -103,7 +94,7 @@ class _Reader:
             matrix = Node("binary", "==>", (node[0][2], node[1])) if node[0][2] else node[1]
             return point.knowing(node[0].with_kids(node[0][0], node[0][1], matrix))
         if self.target.function.mode == "exec" and not self._is_proof(node):
-            point = point.forgetting(_changed(statement))
+            point = point.forgetting(changed(statement))
         if node.kind == "let":
             bound, value = bound_names(node[0]), node[2]
             point = point.binding(Node("binder", "", (node[0], node[1])))

@@ -53,6 +53,19 @@ async def locate(path: Path, options: CargoOptions = DEFAULT_OPTIONS) -> list[Lo
     return crates
 
 
+async def tasks_in(folder: Path, skipped: Path | None = None) -> list[Located]:
+    """A folder with a manifest or a crate root is one crate. Any other file is a crate of its own."""
+    if folder.is_file() or any((folder / name).is_file() for name in ("Cargo.toml", *_ROOTS[:2])):
+        return await locate(folder)
+    found = []
+    for path in sorted(folder.iterdir()):
+        if path.is_dir() and path != skipped and not path.name.startswith("."):
+            found += await tasks_in(path, skipped)
+        elif path.suffix == ".rs":
+            found.append(Located(path))
+    return found
+
+
 async def _locate(path: Path, options: CargoOptions) -> list[Located]:
     if not path.exists():
         raise ToolError(f"{path} does not exist")

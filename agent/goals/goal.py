@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.logic.env import COLLECTIONS, LITERAL, Env
-from verus_agent.agent.logic.terms import free_terms, method, var, without_triggers
+from verus_agent.agent.logic.terms import EQUALS, ORDERS, ascending, free_terms, method, var, without_triggers
 from verus_agent.agent.premises.index import Premise, Premises
 from verus_agent.agent.premises.lemma import head, symbols
 from verus_agent.verus_adapter.crate import Target
@@ -31,6 +31,7 @@ class Setting:
     premises: Premises
     taken: set[str]  # names that a new variable may not have
     breadth: int = 1  # scales how many moves the tactics offer, and picks the measure for an induction
+    retrieve: Callable[[Goal, Sequence[Premise]], Sequence[Premise]] | None = None  # a ranker's choice of lemmas
 
     @cached_property
     def own_lemmas(self) -> list[Premise]:
@@ -79,6 +80,8 @@ class Move:
     premise: str = ""  # the lemma that it calls
     helpers: tuple[Node, ...] = ()  # new lemmas that it calls, each after those that it calls itself
     tactic: str = ""
+    states: Node = NONE  # the conclusion of its lemma, perhaps in names that are not in scope
+    cues: tuple[str, ...] = ()  # once it has been ranked
 
 
 @dataclass(frozen=True)
@@ -155,6 +158,15 @@ class Goal:
         """The terms of the claims, and of the cases, ranges and lemmas that lead to them."""
         leading = self.gained or self.facts[: self.new_facts * bool(self.depth)]
         return _by_head(dict.fromkeys([*self.claim_terms, *self._closed([*leading])]))
+
+    @cached_property
+    def counterparts(self) -> list[Node]:
+        """As pairs: the sides of each comparison in the claims, and their parts that differ at the same place."""
+        pairs = [ascending(claim).kids for claim in self.claims if claim.is_("binary", *ORDERS, *EQUALS)]
+        for left, right in pairs:
+            if (left.kind, left.text, len(left.kids)) == (right.kind, right.text, len(right.kids)):
+                pairs += (pair for pair in zip(left.kids, right.kids, strict=True) if pair[0] != pair[1])
+        return [Node("tuple", "", pair) for pair in pairs]
 
     @cached_property
     def instances(self) -> list[tuple[tuple[Node, ...], Node, int]]:

@@ -29,6 +29,7 @@ class Place:
     anchor: Anchor
     goal: Goal
     prepared: Goal | None = None  # once moves have been asked for
+    deferred: list[Move] = field(default_factory=list)  # too unlikely to be tried before the others have failed
     vertex: Vertex = field(init=False, repr=False)
 
     @cached_property

@@ -204,3 +204,12 @@ def root(place: Node) -> Node:
     while place.kind in ("field", "index", "view", "unary", "method"):
         place = place[0]
     return place
+
+
+def changed(node: Node) -> Iterator[str]:
+    """The variables that code may write to. Without types, any method called for its effect may."""
+    for part in node.walk():
+        if part.kind == "assign" or part.is_("unary", "&mut "):
+            yield root(part[0]).text
+        elif part.kind == "statement" and part[0].kind == "method":
+            yield root(part[0][0]).text

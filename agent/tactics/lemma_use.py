@@ -14,8 +14,10 @@ from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import (
     EQUALS,
     FALSE,
+    ORDERS,
     TRUE,
     UNKNOWN,
+    ascending,
     both,
     conjuncts,
     fresh,
@@ -142,6 +144,31 @@ class Use:
         total = sum(worth for _, worth in self.patterns) or 1
         return [(bindings, score / total) for bindings, score in beam]
 
+    def anchored(self) -> Iterator[Bindings]:
+        """Every way to bind all the parameters from one term of the goal, or from one pair of its counterparts."""
+        compared = [
+            Node("tuple", "", ascending(part).kids)
+            for claim in self.conclusions
+            for part in claim.walk()
+            if part.is_("binary", *ORDERS, *EQUALS) and all(map(head, part.kids))
+        ]
+        pairs = [(pattern, pair) for pair in self.goal.counterparts for pattern in compared]
+        pairs += [(pattern, term) for pattern, _ in self.patterns for term in self.goal.by_head.get(head(pattern), ())]
+        seen = set[frozenset[tuple[str, Node]]]()
+        for pattern, term in pairs:
+            found = self._solved(match(pattern, term, self.names, {}) or {})
+            if len(found) == len(self.names) and frozenset(found.items()) not in seen and self.accepts(found):
+                seen.add(frozenset(found.items()))
+                yield found
+
+    def _solved(self, bindings: Bindings) -> Bindings:
+        """With each parameter that a precondition equates with a term of the others."""
+        for premise in self.premises if bindings else ():
+            for name, value in (premise.kids, premise.kids[::-1]) if premise.is_("binary", *EQUALS) else ():
+                if name.is_("name", *self.names) and name.text not in bindings and names(value) <= bindings.keys():
+                    bindings = {**bindings, name.text: substitute(value, {var(n): t for n, t in bindings.items()})}
+        return bindings
+
     def completions(self, bindings: Bindings) -> Iterator[Bindings]:
         """Fills the other parameters with terms of their types, a namesake first."""
         options = []
@@ -229,6 +256,7 @@ class Use:
                 wants=implies(condition, needed) if speakable and needed != TRUE else NONE,
                 gives=implies(both([condition, needed]), gives) if self.premise.is_local else NONE,
                 premise=self.premise.name,
+                states=gives,
             )
 
     def guesses_a_type(self, matched: Bindings) -> bool:

@@ -16,6 +16,7 @@ from verus_agent.verus_adapter.ty import parse_type
 _COMMON = frozenset({"len", "finite", "contains", "contains_key", "dom", "[]"})
 _FEW = 12  # in a crate with no more lemmas than this, each is worth a try
 _OWN_CALLS, _LIBRARY_CALLS = 36, 12
+_SHORTLIST, _INSTANCES = 200, 12
 
 
 def lemmas(goal: Goal) -> Iterator[Move]:
@@ -91,6 +92,18 @@ def library_lemmas(goal: Goal) -> Iterator[Move]:
     ]
     for premise in premises.ranked(closed, goal.symbols | goal.setting.reachable, 0.45, 3) if not goal.depth else ():
         yield from Use(goal, premise).moves({}, 0.55)
+
+
+def retrieved(goal: Goal) -> Iterator[Move]:
+    """The lemmas that a ranker picks, wherever they match. It then picks among their calls."""
+    setting = goal.setting
+    if not setting.retrieve:
+        return
+    premises = [premise for premise in (*setting.own_lemmas, *setting.premises.library) if premise.lemma.callable]
+    for premise in setting.retrieve(goal, setting.premises.ranked(premises, goal.symbols, 0.3, _SHORTLIST)):
+        use = Use(goal, premise)
+        for bindings in itertools.islice(use.anchored(), _INSTANCES):
+            yield from use.moves(bindings, 0.55 * premise.prior)
 
 
 def broadcasts(goal: Goal) -> Iterator[Move]:

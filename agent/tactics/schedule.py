@@ -16,7 +16,7 @@ from verus_agent.agent.tactics.equations import equations
 from verus_agent.agent.tactics.exits import exits
 from verus_agent.agent.tactics.extensionality import extensionality
 from verus_agent.agent.tactics.induction import induction
-from verus_agent.agent.tactics.lemmas import broadcasts, lemmas, library_lemmas
+from verus_agent.agent.tactics.lemmas import broadcasts, lemmas, library_lemmas, retrieved
 from verus_agent.agent.tactics.mutation import mutations
 from verus_agent.agent.tactics.ownership import ownership
 from verus_agent.agent.tactics.provers import provers
@@ -52,7 +52,7 @@ GoalTactic = Callable[[Goal], Iterable[Move]]
 """Offers statements for the gap before a goal. Those from 0.6 up are tried on their own first."""
 
 GOAL_TACTICS: tuple[GoalTactic, ...] = (
-    reveals, broadcasts, instances, induction, lemmas, equations, ownership, library_lemmas,
+    reveals, broadcasts, instances, induction, lemmas, equations, ownership, library_lemmas, retrieved,
     extensionality, slices, provers, bit_facts, witnesses, decompose, results,
 )  # fmt: skip
 OPENERS: tuple[GoalTactic, ...] = (reveals, broadcasts, lemmas)  # those that need no claim

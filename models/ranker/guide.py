@@ -1,0 +1,100 @@
+"""A trained ranker as a search's guide.
+
+It decides when a move is tried: first, after those, or only once they have failed. Among moves that are tried together,
+the tactics' own order stands, since shrinking follows it to the proof that reads best and trusts least.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import trio
+
+from verus_agent.agent.cues import Cues, of_goal
+from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.guidance import DEFERRED, BySize
+from verus_agent.agent.premises.index import Premise
+from verus_agent.models.ranker.stored import Manifest
+from verus_agent.verus_adapter.steps import Step
+
+if TYPE_CHECKING:
+    from verus_agent.models.ranker.scores import Scores
+
+LOOP: Cues = ("loop",)  # stands for the goal of a loop's candidates
+_SURE, _LIKELY, _POSSIBLE = 0.4, 0.03, 0.004  # chances that a move is needed
+_LIKELY_CLAUSE = 0.03
+_LEMMAS, _RELEVANT = 8, 0.3
+
+
+@dataclass(frozen=True)
+class Guide:
+    folder: Path
+    manifest: Manifest
+    seed: int = 0  # any but 0 varies the chances
+
+    @classmethod
+    def of(cls, folder: Path, seed: int = 0) -> Guide:
+        return cls(folder, Manifest.read(folder), seed)
+
+    @property
+    def name(self) -> str:
+        return self.manifest.weights
+
+    @cached_property
+    def scores(self) -> Scores:
+        from verus_agent.models.ranker.scores import Scores
+
+        return Scores(self.folder, self.manifest)
+
+    async def prepare(self) -> None:
+        await trio.to_thread.run_sync(lambda: self.scores)
+
+    def _varied(self, chances: Sequence[float], cues: Sequence[Cues]) -> Sequence[float]:
+        noise = (random.Random(f"{self.seed} {row}").gauss() for row in cues)
+        return [chance * math.exp(next(noise)) for chance in chances] if self.seed else chances
+
+    async def values(self, goals: Sequence[Goal]) -> Sequence[float]:
+        """A wrong judgement delays a goal, and does not bury it."""
+        sizes = await BySize().values(goals)
+        if not any(pool.goals > pool.proved for pool in self.manifest.pools.values()):
+            return sizes
+        learnt = self.scores.values([of_goal(goal) for goal in goals])
+        return [min(size * (0.7 + 0.6 * value), 1) for size, value in zip(sizes, learnt, strict=True)]
+
+    def retrieve(self, goal: Goal, premises: Sequence[Premise]) -> Sequence[Premise]:
+        chances = self.scores.lemmas(of_goal(goal), [premise.lemma for premise in premises]) if premises else []
+        best = sorted(zip(chances, premises, strict=True), key=lambda pair: -pair[0])[:_LEMMAS]
+        return [premise for chance, premise in best if chance >= _RELEVANT]
+
+    async def priors(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
+        if goal.setting.breadth > 1 or not any(pool.moves for pool in self.manifest.pools.values()):
+            return [move.prior for move in moves]  # a search that has failed once no longer takes its advice
+        cues = [move.cues for move in moves]
+        return list(map(_prior, moves, self._varied(self.scores.moves(of_goal(goal), cues), cues)))
+
+    def clause_priors(self, clauses: Mapping[Step, Cues]) -> Sequence[float]:
+        if not any(pool.clauses for pool in self.manifest.pools.values()):
+            return [step.prior for step in clauses]
+        cues = list(clauses.values())
+        return list(map(_clause_prior, clauses, self._varied(self.scores.moves(LOOP, cues), cues)))
+
+
+def _prior(move: Move, chance: float) -> float:
+    if move.tactic == "decompose" and move.prior >= 0.8:  # the parts of a goal make a plan only all together
+        return move.prior
+    if chance >= _LIKELY:
+        floor = 0.8 if move.claim and chance >= _SURE else 0.6
+        return max(move.prior, floor + move.prior / 100)
+    return max(0.59 * move.prior, DEFERRED) if chance >= _POSSIBLE else DEFERRED / 2
+
+
+def _clause_prior(step: Step, chance: float) -> float:
+    if chance >= _LIKELY_CLAUSE:
+        return max(step.prior, 0.7 + step.prior / 100)
+    return step.prior if step.prior < 0.7 else 0.69 + step.prior / 200
