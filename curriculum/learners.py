@@ -77,7 +77,7 @@ class RankerLearner:
     def train(self, pools: Pools, base: Path | None, out: Path, checkpoint: Callable[[], None]) -> None:
         from verus_agent.models.ranker.fitting import fit
 
-        sources = {**pools.traces, "human": [*pools.human, *pools.traces["human"]]}
+        sources: dict[str, Sequence[Path | Crate]] = {**pools.traces, "human": [*pools.human, *pools.traces["human"]]}
         read = {name: [*(one for s in pool for one in self._lessons(s, checkpoint))] for name, pool in sources.items()}
         fit(lessons.distinct(read), RATIOS, vstd_lemmas(self.verus), base or self.start, out, self.seed, checkpoint)
 

@@ -85,7 +85,9 @@ class Plan:
         """Each round takes the next tasks, and each attempt has parameters of its own. Round 0 follows witnesses."""
         if not number:
             for entry in self.shown[: self.config.per_round]:
-                yield Planned(entry.name, Located(entry.task(self.folder)), self._budget, entry, entry.proof(self.folder))
+                yield Planned(
+                    entry.name, Located(entry.task(self.folder)), self._budget, entry, entry.proof(self.folder)
+                )
             return
 
         def varied(name: str) -> Settings:

@@ -43,6 +43,9 @@ def gathered(plan: Plan) -> Pools:
         yield from (Source(Path(name), text.encode()) for name, text in Trace.load(trace).sources.items())
 
     written = [*corpus.crates([*map(Path, plan.config.human)]), *(task.read() for task in plan.curated)]
-    human = [*corpus.crates([entry.proof(plan.folder) for entry in plan.shown]), *(crate for crate in written if is_unlike(crate.sources.values()))]
+    human = [
+        *corpus.crates([entry.proof(plan.folder) for entry in plan.shown]),
+        *(crate for crate in written if is_unlike(crate.sources.values())),
+    ]
     traces = [trace for path in plan.config.inherit for trace in _inherited(Path(path))]
     return Pools(human, {"inherited": [trace for trace in traces if is_unlike(sources(trace))]})

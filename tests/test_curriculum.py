@@ -154,7 +154,9 @@ def test_a_cluster_outlives_a_worker_and_refuses_another_verus(tasks, tmp_path):
         address = json.loads((tmp_path / "address").read_text())["address"]
 
         def worker(name, **env):
-            return stack.enter_context(dask("worker", address, "--nthreads=1", "--no-nanny", cwd=tmp_path / name, **env))
+            return stack.enter_context(
+                dask("worker", address, "--nthreads=1", "--no-nanny", cwd=tmp_path / name, **env)
+            )
 
         doomed, _ = worker("first"), worker("second")
         arguments = ["curriculum", "run", tasks, "--control", "--per-round=6", "--test=0", "--scheduler", address]

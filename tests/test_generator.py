@@ -40,7 +40,9 @@ def test_tasks_that_differ_in_constants_and_variables_have_one_shape():
 
 @pytest.mark.verus
 async def test_one_verus_run_tells_each_kind_of_draft():
-    square = Draft("lemma", "x: int", ["x > 1"], ["x * x > x"], ["+assert(x * x > x) by (nonlinear_arith) requires x > 1;"])
+    square = Draft(
+        "lemma", "x: int", ["x > 1"], ["x * x > x"], ["+assert(x * x > x) by (nonlinear_arith) requires x > 1;"]
+    )
     drafts = {
         Verdict.KEPT: square,
         Verdict.VACUOUS: replace(square, requires=["x > 1", "x < 0"]),

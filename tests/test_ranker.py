@@ -1,10 +1,7 @@
 """The two-tower ranker: what it learns, what it stores, and how it guides a search."""
 
 import math
-import os
 import random
-import subprocess
-import sys
 
 import msgspec
 import pytest
@@ -53,7 +50,10 @@ def test_what_torch_learnt_numpy_predicts(fitted):
     scores = Guide.of(fitted[0]).scores
     for place, name in enumerate(LEMMAS):
         goal = (f"fact:{name}", "never seen")
-        for chances in (scores.moves(goal, [(f"tactic:{t}",) for t in LEMMAS]), scores.lemmas(goal, [*LEMMAS.values()])):
+        for chances in (
+            scores.moves(goal, [(f"tactic:{t}",) for t in LEMMAS]),
+            scores.lemmas(goal, [*LEMMAS.values()]),
+        ):
             assert chances[place] > 0.7 > 0.3 > chances[1 - place]
         easy, hopeless = scores.values([goal, ("hopeless", *goal)])
         assert easy > 0.7 > 0.3 > hopeless
