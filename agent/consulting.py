@@ -1,7 +1,5 @@
 """Asks language models for steps and loop clauses. Their text is parsed and guarded here, before Verus sees it."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections import Counter

@@ -4,8 +4,6 @@ Most cues are relations, such as how much of a lemma's conclusion the goal menti
 names a ranker has never seen.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +16,7 @@ from verus_agent.verus_adapter.steps import Anchor, Step
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tree import LOOPS, NONE, Node, clauses, names
 
-Cues = tuple[str, ...]
+type Cues = tuple[str, ...]
 FORMS = (
     "call", "assert", "extensionality", "nonlinear_arith", "bit_vector", "compute", "assertforall", "reveal",
     "broadcast", "other",

@@ -1,7 +1,5 @@
 """The time that a whole call may take, shared by all its crates and searches."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

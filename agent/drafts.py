@@ -1,7 +1,5 @@
 """Puts unfinished proofs to Verus: to see what still fails with them, and to have them written if the user asks."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

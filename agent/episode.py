@@ -1,7 +1,5 @@
 """The state of one search: a function's loop clauses, its graph of goals, and the best proof so far."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +24,7 @@ from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step, without
 
 _ATTEMPTS, _GAINS = 3, 4
-Proof = tuple[Step, ...]
+type Proof = tuple[Step, ...]
 
 
 @dataclass(eq=False)

@@ -1,7 +1,5 @@
 """Replaces placeholders with proofs: takes some out, proves what then fails, and puts back those still needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,7 +21,7 @@ from verus_agent.verus_adapter.strip import labelled
 from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.syntax.source import Span
 
-Spans = frozenset[Span]  # placeholders, by their places in the user's text
+type Spans = frozenset[Span]  # placeholders, by their places in the user's text
 
 
 async def fill_crate(
@@ -44,11 +42,11 @@ async def fill_crate(
     }
     proved = _Draft(runner.crate).edited(report.accepted.texts if report.accepted else {})
     filling = _Filling(runner, settings, only, emit, proved)
-    await filling.whole({target: Spans().union(*parts) for target, parts in groups.items() if parts})
+    await filling.whole({target: frozenset[Span]().union(*parts) for target, parts in groups.items() if parts})
     await filling.in_parts({t: parts for t, parts in groups.items() if len(parts) > 1 and t not in filling.filled})
     unproved = [function.target for function in report.functions if function.status is not Status.PROVED]
     accepted = await filling.submit(proved, unproved) or report.accepted
-    report = _amended(replace(report, accepted=accepted), wanted, Spans().union(*filling.filled.values()))
+    report = _amended(replace(report, accepted=accepted), wanted, frozenset[Span]().union(*filling.filled.values()))
     if keep_partial:
         drafts = {f.target: f.remainder.draft for f in report.functions if f.remainder.draft}
         accepted, drafted = await with_drafts(runner, None, accepted, drafts)
@@ -138,7 +136,7 @@ class _Filling:
         try:
             opened = start.without(going, self.filled)
             report = await prove_crate(self.runner.on(opened.crate), settings, self.only, self.emit)
-        except (CompileError, Violation):  # a placeholder may be the only use of an import, under `deny(warnings)`
+        except CompileError, Violation:  # a placeholder may be the only use of an import, under `deny(warnings)`
             return
         if report.out_of_time:
             return
@@ -146,7 +144,7 @@ class _Filling:
         won = {target for target in going if opened.now[target] not in failing}
         result = opened.edited(report.accepted.texts if report.accepted else {})
         self.draft = result.taking(result.now.keys() - won, self.draft)
-        self.filled |= {target: self.filled.get(target, Spans()) | going[target] for target in won}
+        self.filled |= {target: self.filled.get(target, frozenset[Span]()) | going[target] for target in won}
 
     async def submit(self, fallback: _Draft, unproved: Collection[Target]) -> Accepted | None:
         """Gates the whole change from the user's text. A function that is refused gets its placeholders back."""
@@ -156,7 +154,7 @@ class _Filling:
         program = await described(self.runner)
         while self.filled:
             stubbed = [target for target in unproved if target not in self.filled]
-            spans = Spans().union(*self.filled.values())
+            spans = frozenset[Span]().union(*self.filled.values())
             try:
                 verdict = await gate(self.runner, program, self.draft.texts, stubbed, filled=spans)
             except Violation as violation:  # its span is in the old text or the new, by the check that failed

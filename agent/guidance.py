@@ -1,7 +1,5 @@
 """What steers the search: the value of a goal and the prior of a move. A learned model can stand in for either."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

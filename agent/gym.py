@@ -1,7 +1,5 @@
 """The two calls through which any search, ours or a researcher's, works on a crate: `init_search` and `run_tac`."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace

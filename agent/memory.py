@@ -1,7 +1,5 @@
 """Remembers each function's proof, and for the hook each failed search. A remembered proof is only a candidate."""
 
-from __future__ import annotations
-
 import importlib.metadata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The ways to extend a draft at one goal: decompose it, repair what was rejected there, or recombine a known proof."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

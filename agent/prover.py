@@ -1,7 +1,5 @@
 """Proves a crate: survey, search every failing function at once, and put what was found to the gate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path

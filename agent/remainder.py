@@ -1,7 +1,5 @@
 """What a search that found no proof leaves: its best draft, and the smallest goals that are open in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What proving a crate came to, and the events on the way."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum

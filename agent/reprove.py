@@ -5,8 +5,6 @@ runs on a hollow copy, in which the drawn functions are stripped together and ev
 that passes there counts until the gate has accepted it among the original proofs of the whole crate.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace

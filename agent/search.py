@@ -1,7 +1,5 @@
 """Best-first search over the gym. Each round fills one Verus run with moves for the goals that promise the most."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Finds, among many candidates, some that together prove a function."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Removes steps from a proof until none can go."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from verus_agent.agent.selection import houdini

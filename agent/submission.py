@@ -1,7 +1,5 @@
 """Puts proofs to the gate, and deals with those on which it disagrees with the checker or the cache."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +24,7 @@ _SEARCHES = 3
 _PATIENCE = 10  # times the first run, for a run of the gate
 # Verus's remark on an `assert forall` spans only the first word.
 _BINDERS = re.compile(rb"(?:assert\s+|\(*)(?:forall|exists|choose)\s*\|[^|]*\|")
-Edits = Mapping[Target, Sequence[Edit]]
+type Edits = Mapping[Target, Sequence[Edit]]
 
 
 @dataclass(frozen=True)

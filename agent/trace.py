@@ -1,7 +1,5 @@
 """The record of one run on one crate: its text, each search in it, and the proofs. It is also the training data."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import zlib

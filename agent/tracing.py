@@ -1,7 +1,5 @@
 """Writes down a run's searches as a trace."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 

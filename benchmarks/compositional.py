@@ -13,8 +13,8 @@ from pathlib import Path
 
 import click
 
-Level = tuple[str, str, str]  # its definitions, and its lemma's parameters and claim
-Kind = Callable[[str, str, int, int], Level]  # from its name, that of the level below, and two constants
+type Level = tuple[str, str, str]  # its definitions, and its lemma's parameters and claim
+type Kind = Callable[[str, str, int, int], Level]  # from its name, that of the level below, and two constants
 _LEVELS = 5
 _TYPES = """enum Tree { Leaf(int), Fork(Box<Tree>, Box<Tree>) }
 enum List { Nil, Cons(int, Box<List>) }

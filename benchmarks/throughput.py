@@ -3,8 +3,6 @@
 It needs neither the network nor Verus: the prompts are from recorded traces, and the model is randomly initialised.
 """
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import statistics
@@ -32,7 +30,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import random_models
 
 SAMPLES = 8
-Work = Callable[[], int]  # gives how many units it did
+type Work = Callable[[], int]  # gives how many units it did
 
 
 @dataclass(frozen=True)

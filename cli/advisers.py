@@ -1,7 +1,5 @@
 """The models that the options name, and what they have spent."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,9 +1,7 @@
 """`prove` as a Python function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Coroutine
-from typing import Any, ParamSpec
+from typing import Any
 
 import trio
 
@@ -13,14 +11,13 @@ from verus_agent.cli.result import Result
 from verus_agent.verus_adapter.errors import ToolError
 
 __all__ = ["Call", "Result", "ToolError", "prove", "prove_async"]
-P = ParamSpec("P")
 
 
 async def _run(request: Request) -> Result:
     return await Call(request).run()
 
 
-def _entry_points(
+def _entry_points[**P](
     request: Callable[P, Request],
 ) -> tuple[Callable[P, Result], Callable[P, Coroutine[Any, Any, Result]]]:
     """Both take the parameters of `Request`, also for a type checker."""

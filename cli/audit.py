@@ -1,7 +1,5 @@
 """`verus-agent audit`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

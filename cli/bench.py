@@ -1,7 +1,5 @@
 """`verus-agent bench`."""
 
-from __future__ import annotations
-
 import dataclasses
 import hashlib
 import random

@@ -1,7 +1,5 @@
 """The record of a benchmark run, from which a stopped run resumes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

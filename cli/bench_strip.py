@@ -1,7 +1,5 @@
 """`verus-agent bench --strip`: draws functions of a verified crate, and keeps the record."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """One call of `prove`, from a request to a result. The command, the hook and the server all go through it."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys
@@ -52,7 +50,7 @@ class Call:
 
     def __post_init__(self) -> None:
         self.deadline = Deadline(self.started + (self.request.deadline or math.inf))
-        self.jobs = Jobs(self.request.jobs or os.cpu_count() or 1)
+        self.jobs = Jobs(self.request.jobs or os.process_cpu_count() or 1)
         self._cache = None if self.request.no_cache else Cache()
         self.advisers = Advisers(self.request, self.request.seed, offline=self.request.offline)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION))

@@ -1,7 +1,5 @@
 """From the files of a commit to the Verus crates that they are in, and to the text that the commit gives those."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -3,8 +3,6 @@
 That path must take less than half of one small Verus run, so this module imports little.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

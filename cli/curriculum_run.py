@@ -1,7 +1,5 @@
 """`verus-agent curriculum run`."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """`verus-agent doctor`: checks each link from finding Verus to a proof on disk, and installs nothing."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import dataclass, field

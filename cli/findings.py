@@ -1,7 +1,5 @@
 """A result as a flat list of things to say about places, for the formats that tools read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal

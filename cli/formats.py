@@ -1,7 +1,5 @@
 """The output formats that tools read: one line for each finding, GitHub's annotations, JSON and SARIF."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import itertools
 import os
@@ -15,7 +13,7 @@ from verus_agent.cli.findings import RULES, Finding, findings
 from verus_agent.cli.messages import shown, visible
 from verus_agent.cli.result import Edit, Location, Result
 
-Json = dict[str, object]
+type Json = dict[str, object]
 
 
 def concise(finding: Finding) -> str:

@@ -1,7 +1,5 @@
 """What the hook asks of git. Nothing here changes the index or a file of the checkout."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from dataclasses import dataclass

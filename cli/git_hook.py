@@ -1,7 +1,5 @@
 """`verus-agent hook install` and `uninstall`."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import sys

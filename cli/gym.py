@@ -1,7 +1,5 @@
 """`verus-agent gym`: one JSON request on each line of stdin, and one answer on each line of stdout."""
 
-from __future__ import annotations
-
 import io
 import math
 import sys

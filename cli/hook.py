@@ -1,7 +1,5 @@
 """`verus-agent hook run`, when the cache cannot answer for every file."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`verus-agent install`."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`verus-agent lemmas`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

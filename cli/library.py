@@ -1,7 +1,5 @@
 """`verus-agent library`."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

@@ -1,12 +1,9 @@
 """HTML in which every plain string is text. Only `tag` makes markup."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 # Control characters, lone surrogates from a file name, and the marks that reorder what a reader sees.
 _HIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -17,7 +14,7 @@ class Html:
     markup: str
 
 
-Content: TypeAlias = "Html | str | Iterable[Content] | None"
+type Content = "Html | str | Iterable[Content] | None"
 
 
 def render(content: Content) -> str:

@@ -1,7 +1,5 @@
 """`verus-agent mcp`: serves the tools over stdio, one call at a time."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.metadata
 import math

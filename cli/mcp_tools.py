@@ -1,7 +1,5 @@
 """The tools that `verus-agent mcp` serves. Each holds one call's arguments, and its docstring is for the model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar

@@ -1,7 +1,5 @@
 """Messages in rustc's form: header, place, source, carets, help."""
 
-from __future__ import annotations
-
 import os
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -92,4 +90,4 @@ def diagnostic(found: Diagnostic, sources: Mapping[Path, Source]) -> str:
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first column stands to the left, and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]) for row in rows]

@@ -1,7 +1,5 @@
 """What `prove` says about each function, and about the whole run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """`--report`: one HTML page that needs no other file, runs no script and asks no server for anything."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterator, Sequence
 from importlib import resources

@@ -1,7 +1,5 @@
 """One search of a trace, for the report: its loop clauses, and its goals as a tree."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Live progress on stderr: a spinner on a terminal, and a line for each stage anywhere else."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """`verus-agent prove`."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """What a caller asks of `prove`, whether on the command line or from Python."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass

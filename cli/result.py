@@ -1,7 +1,5 @@
 """What `prove` came to, as plain typed data. Its JSON is the `json` output format."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -17,8 +15,8 @@ from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.syntax.source import Source, Span
 
 FORMAT = 1
-FunctionStatus = Literal["proved", "failed", "timed_out", "failed_before", "skipped", "placeholder"]
-CrateStatus = Literal["verified", "unproved", "does_not_compile", "out_of_time"]
+type FunctionStatus = Literal["proved", "failed", "timed_out", "failed_before", "skipped", "placeholder"]
+type CrateStatus = Literal["verified", "unproved", "does_not_compile", "out_of_time"]
 _STATUSES: dict[Status, FunctionStatus] = {
     Status.PROVED: "proved",
     Status.FAILED: "failed",

@@ -1,7 +1,5 @@
 """From `--since REV [PATH]` to the files and the crates that an audit covers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 

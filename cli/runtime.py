@@ -1,7 +1,5 @@
 """Runs a command under trio, and turns its end into an exit status."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

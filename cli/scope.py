@@ -1,7 +1,5 @@
 """Which crates and functions a request means."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 

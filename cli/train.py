@@ -1,7 +1,5 @@
 """`verus-agent train`."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Sequence

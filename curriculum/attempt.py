@@ -1,7 +1,5 @@
 """One search, as a worker does it. The job carries every file that it needs, and the result carries its traces."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import sys
 from collections.abc import Mapping
@@ -24,7 +22,7 @@ from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.temporary import temporary_folder
 from verus_agent.verus_adapter.toolchain import find_verus
 
-Files = Mapping[str, bytes]
+type Files = Mapping[str, bytes]
 _STRIPPED = 8  # functions of a verified crate, in one attempt
 
 

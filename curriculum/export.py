@@ -1,7 +1,5 @@
 """Writes what a run's rounds have verified as JSON lines, for training elsewhere. No held-out task is among them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 

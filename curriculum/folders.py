@@ -1,12 +1,10 @@
 """Takes a folder for a long command: a new one, or one in which the same command began."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from verus_agent.verus_adapter import records
 from verus_agent.verus_adapter.errors import ToolError
@@ -18,11 +16,8 @@ class _Record(Protocol):
     def format(self) -> int: ...
 
 
-R = TypeVar("R", bound=_Record)
-
-
 @contextlib.contextmanager
-def claimed(folder: Path, name: str, record: R, fixed: Sequence[str]) -> Iterator[R]:
+def claimed[R: _Record](folder: Path, name: str, record: R, fixed: Sequence[str]) -> Iterator[R]:
     """Gives the record that the folder has under this name, which must agree with the new one in the fixed fields."""
     folder.mkdir(parents=True, exist_ok=True)
     with opened(folder.resolve()) as descriptor:

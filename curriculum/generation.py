@@ -4,8 +4,6 @@ Each place in the grid draws again until a draft is kept. Drafts and batches fol
 the number of jobs nor an interruption changes a byte. Only Verus's verdicts are dear, so only they are kept to resume.
 """
 
-from __future__ import annotations
-
 import itertools
 import shutil
 from collections import Counter
@@ -95,8 +93,8 @@ class _Filling:
             async with trio.open_nursery() as nursery:
                 for family in FAMILIES:
                     drawn = [(place, self._new(place, streams[place])) for place in left if place.family is family]
-                    for start in range(0, len(drawn), _BATCH):
-                        nursery.start_soon(self._check, drawn[start : start + _BATCH], len(places))
+                    for batch in itertools.batched(drawn, _BATCH, strict=False):
+                        nursery.start_soon(self._check, batch, len(places))
         return [self._kept[place] for place in places]
 
     def _new(self, place: _Place, drafts: Iterator[Draft]) -> Draft:

@@ -1,7 +1,5 @@
 """A folder of generated tasks, and its manifest."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import msgspec

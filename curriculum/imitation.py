@@ -1,7 +1,5 @@
 """Guides a search along a written proof. Its trace then sets the proof's steps beside all that the tactics offered."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

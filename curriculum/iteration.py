@@ -1,7 +1,5 @@
 """Expert iteration: search with the latest model, and train the next from the first on all that was found."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

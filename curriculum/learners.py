@@ -1,7 +1,5 @@
 """What expert iteration trains: a protocol, the ranker, and the language model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,7 +19,7 @@ from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.toolchain import Verus
 
 RATIOS = {"human": 0.2, "inherited": 0.3, "history": 0.25, "fresh": 0.25}
-Guiding = Callable[[Path, Settings], Settings]
+type Guiding = Callable[[Path, Settings], Settings]
 
 
 @dataclass(frozen=True)

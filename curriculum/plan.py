@@ -1,7 +1,5 @@
 """Which tasks a run searches in each round, and which it holds out. It follows from the configuration alone."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

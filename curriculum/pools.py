@@ -1,7 +1,5 @@
 """Gathers what a run may learn from beside its own searches, less whatever resembles a held-out task."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The folder of a run. A search is finished once its result is there, and a model once its folder has its name."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Draws a run: solved tasks by round beside the control, the grid, and the calibration of the value head."""
 
-from __future__ import annotations
-
 import io
 import math
 import statistics

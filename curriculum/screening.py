@@ -1,7 +1,5 @@
 """Checks many drafts in one Verus run: that each needs a proof, that its witness is one, and that it is not vacuous."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 from collections.abc import Sequence

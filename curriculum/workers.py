@@ -1,7 +1,5 @@
 """Where searches run: in local processes, or on a Dask cluster. Both are `concurrent.futures` executors."""
 
-from __future__ import annotations
-
 import contextlib
 import multiprocessing
 import os
@@ -10,7 +8,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import trio
 
@@ -18,7 +16,6 @@ from verus_agent.curriculum.attempt import Files, Job, attempt, refusal, version
 from verus_agent.curriculum.record import Outcome
 from verus_agent.verus_adapter.errors import ToolError
 
-T = TypeVar("T")
 _DEATHS = 3  # after which the task is taken for the cause
 _DIED = Outcome(error="each worker that took it died"), dict[str, bytes]()
 
@@ -28,7 +25,7 @@ class Workers(Protocol):
         """Waits for a turn, and only then makes the job. One whose worker dies goes to another."""
 
 
-async def _result(submit: Callable[[], Future[T]]) -> T:
+async def _result[T](submit: Callable[[], Future[T]]) -> T:
     future, done, token = submit(), trio.Event(), trio.lowlevel.current_trio_token()
 
     def wake(_: object) -> None:

@@ -1,7 +1,5 @@
 """Makes a prompt of a search's question."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from verus_agent.agent.guidance import Question

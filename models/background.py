@@ -1,7 +1,5 @@
 """Makes prompts of goal records and loops, with what the crate's text says about them. It needs no Verus."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import re

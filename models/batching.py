@@ -1,20 +1,16 @@
 """Groups work by length, and splits a batch that runs out of memory."""
 
-from __future__ import annotations
-
 import gc
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import batched
 
 import torch
 
 from verus_agent.models.devices import Device
 from verus_agent.verus_adapter.errors import ToolError
 
-T = TypeVar("T")
-R = TypeVar("R")
 _POOL = 32  # batches that are sorted together: more would pad less, and vary less from epoch to epoch
 
 
@@ -32,7 +28,7 @@ class Batcher:
         """Padding costs a GPU less than another pass would, and a CPU more."""
         return cls(scale * 32_768) if device.is_gpu else cls(scale * 4096, 0.8)
 
-    def run(
+    def run[T, R](
         self, work: Callable[[list[T]], R], items: Sequence[T], size: Callable[[T], int]
     ) -> Iterator[tuple[list[int], R]]:
         """Each batch's places among the items, and its result. If `work` fails, it must have changed nothing."""
@@ -55,7 +51,9 @@ class Batcher:
                 raise OutOfMemory(f"out of memory on one sequence of {longest} tokens; use a smaller model or prompt")
             self.limit = longest * (len(places) // 2)
 
-    def map(self, work: Callable[[list[T]], Sequence[R]], items: Sequence[T], size: Callable[[T], int]) -> list[R]:
+    def map[T, R](
+        self, work: Callable[[list[T]], Sequence[R]], items: Sequence[T], size: Callable[[T], int]
+    ) -> list[R]:
         """One result for each item, in their order."""
         found = {p: r for places, results in self.run(work, items, size) for p, r in zip(places, results, strict=True)}
         return [found[place] for place in range(len(items))]
@@ -65,9 +63,7 @@ def epoch(lengths: Sequence[int], size: int, seed: str) -> list[list[int]]:
     """Every place once, in batches of similar lengths, in random order."""
     draw, places = random.Random(seed), list(range(len(lengths)))
     draw.shuffle(places)
-    pools = (
-        sorted(places[at : at + size * _POOL], key=lengths.__getitem__) for at in range(0, len(places), size * _POOL)
-    )
-    batches = [pool[at : at + size] for pool in pools for at in range(0, len(pool), size)]
+    pools = (sorted(pool, key=lengths.__getitem__) for pool in batched(places, size * _POOL, strict=False))
+    batches = [list(batch) for pool in pools for batch in batched(pool, size, strict=False)]
     draw.shuffle(batches)
     return batches

@@ -1,7 +1,5 @@
 """The model card."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

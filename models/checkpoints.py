@@ -1,7 +1,5 @@
 """The folder of a training run, and the one file from which the run resumes."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path

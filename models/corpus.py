@@ -1,7 +1,5 @@
 """Finds the traces and source files that a user names, and reads their examples."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The device and its precision, and the processes that train together."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Prompts and answers as tokens."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -12,7 +10,7 @@ from verus_agent.models.prompts import Prompt, lines
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-Tokens = tuple[int, ...]
+type Tokens = tuple[int, ...]
 _REMEMBERED = 1 << 16  # lines; the goals of a search have most of theirs in common
 
 

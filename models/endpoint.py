@@ -1,7 +1,5 @@
 """An OpenAI-compatible server as an adviser. The key goes into one header, and is cut out of all that comes back."""
 
-from __future__ import annotations
-
 import contextlib
 import email.utils
 import os

@@ -1,7 +1,5 @@
 """The metrics on held-out examples."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """One thing to learn, and the split of many into those for training and those held out."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence

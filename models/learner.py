@@ -1,7 +1,5 @@
 """One step of training on both objectives, and the state that a checkpoint keeps."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import torch

@@ -1,12 +1,10 @@
 """A trained model as a search's adviser and value. Torch is imported, and the model loaded, at the first question."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -19,18 +17,17 @@ from verus_agent.models.recipe import Manifest, require_extra
 if TYPE_CHECKING:
     from verus_agent.models.model import ProofModel
 
-A = TypeVar("A")
 _SAMPLES, _TEMPERATURE = 8, 0.8
 _LEAST_VALUE = 0.05  # so that a wrong judgement delays a goal, and does not bury it
 
 
 @dataclass(eq=False)
-class _Request(Generic[A]):
+class _Request[A]:
     prompts: Sequence[Prompt]
     answers: list[A] | None = None
 
 
-class Pool(Generic[A]):
+class Pool[A]:
     """All who ask while the worker thread is busy share its next call."""
 
     def __init__(self, work: Callable[[list[Prompt]], Sequence[A]]) -> None:
@@ -84,7 +81,7 @@ class LocalModel:
     def _score(self, prompts: list[Prompt]) -> list[float]:
         return self._attempt(prompts, lambda model: model.values(prompts))
 
-    def _attempt(self, prompts: Sequence[Prompt], work: Callable[[ProofModel], list[A]]) -> list[A]:
+    def _attempt[A](self, prompts: Sequence[Prompt], work: Callable[[ProofModel], list[A]]) -> list[A]:
         if self.spent.stopped:
             return []
         try:

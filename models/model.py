@@ -1,7 +1,5 @@
 """The model as a search uses it: steps for many prompts, and values for many goals."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass

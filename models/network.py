@@ -1,7 +1,5 @@
 """A causal language model with a value head, and the passes that both objectives share."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What the model is asked, for training and inference alike: plain records, and their one layout."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum

@@ -1,7 +1,5 @@
 """The settings of a training run, and the record that a model's folder keeps of it."""
 
-from __future__ import annotations
-
 import importlib.util
 from pathlib import Path
 

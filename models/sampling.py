@@ -1,7 +1,5 @@
 """Draws several answers for each of many prompts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +10,7 @@ from transformers import DynamicCache, GenerationConfig
 from verus_agent.models.encoding import Encoded, Tokens
 from verus_agent.models.network import Network
 
-Drawn = tuple[Tokens, float]  # with its log-probability at temperature 1
+type Drawn = tuple[Tokens, float]  # with its log-probability at temperature 1
 
 
 @dataclass(frozen=True)

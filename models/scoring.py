@@ -1,7 +1,5 @@
 """Values of many goals at once. The start that two prompts have in common is computed once."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -39,9 +37,9 @@ class _Tree:
 
 
 def _trees(prompts: Sequence[Tokens], row: int) -> list[_Tree]:
-    trees, before = list[_Tree](), Tokens()
+    trees, before = list[_Tree](), tuple[int, ...]()
     for prompt in sorted(set(prompts)):
-        shared = sum(takewhile(bool, map(eq, before, prompt)))
+        shared = sum(takewhile(bool, map(eq, before, prompt, strict=False)))
         if not trees or len(trees[-1].tokens) + len(prompt) - shared > row:
             trees.append(_Tree())
             shared = 0

@@ -1,7 +1,5 @@
 """Examples from traces: the steps that shrunk proofs kept, their rejected relatives, and the sizes of proofs."""
 
-from __future__ import annotations
-
 import difflib
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Reads base models, and reads and writes trained ones. Weights are safetensors, and no model's code is ever run."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """A training run: from examples and a base model to a model's folder."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import math

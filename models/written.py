@@ -1,7 +1,5 @@
 """Examples from the proofs in source files. Each step's goal is read off the text around it, without Verus."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Puts a proof that someone else wrote to the gate."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence

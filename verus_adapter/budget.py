@@ -1,7 +1,5 @@
 """The one limiter on real work, and the budget, clock and meter of each search."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import AsyncIterator, Iterator

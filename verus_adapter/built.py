@@ -1,7 +1,5 @@
 """What cargo's build of a crate's dependencies rested on: all that would make cargo build them again."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

@@ -3,20 +3,16 @@
 The hook's quick path imports this module, so it imports little.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import platformdirs
 
-T = TypeVar("T")
 FORMAT = 1
 MOST_BYTES = 32 << 20
 _BLOCK = 4096  # the least that a file takes on disk
@@ -35,7 +31,7 @@ class Cache:
     def _path(self, kind: str, key: str) -> Path:
         return self.folder / f"{kind}-{key}.json"
 
-    def get(self, kind: str, key: str, shape: type[T]) -> T | None:
+    def get[T](self, kind: str, key: str, shape: type[T]) -> T | None:
         path = self._path(kind, key)
         with contextlib.suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
             value = msgspec.json.decode(path.read_bytes(), type=shape)

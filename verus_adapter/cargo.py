@@ -1,7 +1,5 @@
 """Asks cargo which crates Verus verifies, with which features, and what they import."""
 
-from __future__ import annotations
-
 import graphlib
 import os
 from collections.abc import Iterable, Iterator, Mapping

@@ -3,8 +3,6 @@
 The list informs a reviewer and decides nothing: only the gate accepts a change.
 """
 
-from __future__ import annotations
-
 import bisect
 import difflib
 import itertools
@@ -20,8 +18,8 @@ from verus_agent.verus_adapter.syntax.items import Function, Item
 from verus_agent.verus_adapter.syntax.source import Source
 from verus_agent.verus_adapter.syntax.tokens import Token, flatten, spell
 
-Action = Literal["added", "removed", "changed"]
-Key = tuple[tuple[str, ...], int]
+type Action = Literal["added", "removed", "changed"]
+type Key = tuple[tuple[str, ...], int]
 
 
 @dataclass(frozen=True)
@@ -149,4 +147,4 @@ def _matches(old: Sequence[Token], new: Sequence[Token]) -> list[tuple[Token, To
 
 
 def _common(old: Sequence[str], new: Sequence[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, old, new)))
+    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, old, new, strict=False)))

@@ -1,7 +1,5 @@
 """The protocol through which a search asks about candidate steps. Its answers are advice: only the gate accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from enum import IntEnum

@@ -3,8 +3,6 @@
 It is no sandbox: a crate's build scripts and macros can do what they like.
 """
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import os

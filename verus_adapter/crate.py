@@ -1,7 +1,5 @@
 """A crate: its source files, read once, and the command that verifies them."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

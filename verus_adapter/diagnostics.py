@@ -1,7 +1,5 @@
 """Verus's JSON diagnostics, as typed values with byte spans."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum

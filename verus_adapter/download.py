@@ -1,7 +1,5 @@
 """Fetches one official archive of Verus, and unpacks it."""
 
-from __future__ import annotations
-
 import os
 import platform
 import stat

@@ -1,7 +1,5 @@
 """Edits as values, and the map from patched text back to the original."""
 
-from __future__ import annotations
-
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

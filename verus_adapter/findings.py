@@ -1,7 +1,5 @@
 """What an audit came to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What is known of the flags that users pass on to Verus."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

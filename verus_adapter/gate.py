@@ -1,7 +1,5 @@
 """The only place where a proof is accepted: the guard, then plain Verus on the exact text."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

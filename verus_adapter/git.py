@@ -1,7 +1,5 @@
 """What git says has changed in a working tree since a commit. Nothing here writes to the repository."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass

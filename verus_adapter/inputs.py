@@ -1,7 +1,5 @@
 """Collects all that a verdict rests on, from what the compiler and cargo say that they read."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """Gets a Verus for a machine that has none: the official release, and the Rust toolchain that it runs on."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

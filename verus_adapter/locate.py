@@ -1,7 +1,5 @@
 """From a path that the user names to the crates that it means."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Our settings in a cargo manifest. They come with a repository, so none can name a program, a file or a host."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import msgspec

@@ -2,8 +2,6 @@
 
 # ruff: noqa: PTH112, PTH113
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterator

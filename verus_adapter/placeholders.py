@@ -1,7 +1,5 @@
 """Finds each `admit()` and `assume(false)` of a function, and tells which of them can hide one another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

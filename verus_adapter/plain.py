@@ -1,7 +1,5 @@
 """The reference checker: a fresh temporary crate and a Verus run for each question."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import AsyncIterator, Collection, Sequence
 
@@ -15,7 +13,7 @@ from verus_agent.verus_adapter.runner import Outcome
 from verus_agent.verus_adapter.steps import Role, Step, with_declarations, without
 from verus_agent.verus_adapter.survey import Survey
 
-Failure = tuple[Step | None, Kind]
+type Failure = tuple[Step | None, Kind]
 
 
 class Plain:

@@ -1,7 +1,5 @@
 """What Verus knows about a crate's types and names, looked up by what the source says."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Has cargo build a crate's dependencies, and records how it would call Verus on the crate itself."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path

@@ -1,23 +1,18 @@
 """Our own JSON files. Each kind that users keep has a `format`, so that a later one is told from a corrupt one."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.temporary import replace_file
 
-T = TypeVar("T")
-
 
 class _Versioned(msgspec.Struct):
     format: int
 
 
-def parse(text: str | bytes, path: Path, kind: type[T], latest: int | None = None) -> T:
+def parse[T](text: str | bytes, path: Path, kind: type[T], latest: int | None = None) -> T:
     try:
         if latest and (found := msgspec.json.decode(text, type=_Versioned).format) > latest:
             raise ToolError(f"{path} has format {found}, from a later verus-agent; this one reads {latest}")
@@ -26,7 +21,7 @@ def parse(text: str | bytes, path: Path, kind: type[T], latest: int | None = Non
         raise ToolError(f"cannot read {path}: {error}") from None
 
 
-def load(path: Path, kind: type[T], latest: int | None = None) -> T:
+def load[T](path: Path, kind: type[T], latest: int | None = None) -> T:
     try:
         return parse(path.read_bytes(), path, kind, latest)
     except OSError as error:

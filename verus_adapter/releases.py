@@ -1,13 +1,11 @@
 """Which official release of Verus a crate's vstd was made for."""
 
-from __future__ import annotations
-
 import datetime
 import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
@@ -59,7 +57,6 @@ _RELEASE_OF = {
     "2026-08-09-0044": "0.2026.08.09.92f466f",
 }
 _DATE = re.compile(r"(\d{4})[.-](\d\d)[.-](\d\d)")
-T = TypeVar("T")
 
 
 class _Package(msgspec.Struct, frozen=True):
@@ -142,7 +139,7 @@ def matching_release(manifest: Path, installed: Collection[str]) -> str | None:
     return releases[0] if releases else None
 
 
-def _read(path: Path, shape: type[T]) -> T:
+def _read[T](path: Path, shape: type[T]) -> T:
     try:
         return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), shape)
     except (OSError, ValueError, msgspec.ValidationError) as error:

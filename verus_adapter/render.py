@@ -1,7 +1,5 @@
 """Turns steps into edits: as the user will read them, or each behind a switch."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -15,7 +13,7 @@ from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.source import Span
 from verus_agent.verus_adapter.syntax.tree import HOLE, LOOPS, Node
 
-Line = tuple[str, Step | None]
+type Line = tuple[str, Step | None]
 
 
 def render(target: Target, steps: Sequence[Step], switches: Mapping[Step, int] | None = None) -> list[Edit]:

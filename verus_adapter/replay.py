@@ -1,7 +1,5 @@
 """Answers a search's questions by replaying Verus's logged queries in Z3."""
 
-from __future__ import annotations
-
 import bisect
 import contextlib
 import re

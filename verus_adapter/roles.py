@@ -1,7 +1,5 @@
 """Says what each token of an item is to a reviewer: trust, contract, code and so on."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from enum import Enum

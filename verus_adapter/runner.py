@@ -1,7 +1,5 @@
 """Runs Verus on a patched copy of a crate, and says in typed values what happened."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import math

@@ -1,7 +1,5 @@
 """A temporary copy of a crate. Candidates are never tried anywhere else."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator, Mapping

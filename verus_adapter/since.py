@@ -1,7 +1,5 @@
 """Audits everything that has changed in a git working tree since a commit."""
 
-from __future__ import annotations
-
 import contextlib
 import difflib
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Reads `--log smt` into queries whose obligations and switches are plain booleans."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Callable, Iterator

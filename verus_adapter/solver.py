@@ -1,7 +1,5 @@
 """A conversation with one Z3 process."""
 
-from __future__ import annotations
-
 import contextlib
 import shutil
 from collections.abc import AsyncIterator

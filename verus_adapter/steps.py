@@ -1,7 +1,5 @@
 """A step is one insertion of proof text at one anchor. A proof is a sequence of steps."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Takes the proof text out of functions, and puts it back. Nothing here writes a file."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator

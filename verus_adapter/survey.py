@@ -1,7 +1,5 @@
 """The first look at a crate: which functions fail, and what their types are."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The fast checker: one Verus run lowers every candidate behind a switch, and Z3 replays the queries."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

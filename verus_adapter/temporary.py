@@ -3,8 +3,6 @@
 A folder is in use for as long as its maker holds a lock on it. The kernel drops that lock however the maker ends.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

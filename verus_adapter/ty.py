@@ -1,7 +1,5 @@
 """Types, as far as writing a proof needs them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field

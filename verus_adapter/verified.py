@@ -3,8 +3,6 @@
 The hook's quick path imports this module, so it imports little.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import shutil
@@ -33,7 +31,7 @@ class State(msgspec.Struct, frozen=True):
         try:
             texts = [Path(name).read_bytes() for name in self.sources]
             return self.digest == self.fingerprint(texts, map(stamp, self.files))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
     def fingerprint(self, texts: Iterable[bytes], stamps: Iterable[tuple[int, ...] | None]) -> str:
@@ -55,7 +53,7 @@ def stamp(name: str) -> tuple[int, ...] | None:
     """Starts with the time of the file's last change of any kind, which no program can set. Raises `OSError`."""
     try:
         found = Path(name).stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     return found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino
 

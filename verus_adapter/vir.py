@@ -3,17 +3,14 @@
 The log is large, so each item stays text until something asks about it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 from verus_agent.verus_adapter.ty import OPAQUE, Ty
 
-Tree: TypeAlias = "str | list[Tree]"
+type Tree = "str | list[Tree]"
 _ITEM = re.compile(r"^(?:;; (.*?):(\d+):(\d+): \d+:\d+ .*\n)?\((?=\S)", re.M)
 _ATOM = re.compile(r'"(?:\\.|[^"\\])*"|[()]|[^\s()]+')
 _PATH = re.compile(r"\(\s*(?:Fun\s+:path|Dt\s+Path)\s+([^\s()]+)")

@@ -1,14 +1,12 @@
 """Drafts, and the archive that keeps the best draft of each kind, so that one approach cannot starve the others."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from verus_agent.agent.goals.graph import Plan, Vertex
 
-Cell = tuple[int, str, str]  # depth bin, dominant tactic, and the first schema used
+type Cell = tuple[int, str, str]  # depth bin, dominant tactic, and the first schema used
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ A check that runs into its resource limit costs fifty times a usual one, and in 
 leaves do. So leaves are only screened at first, and assumed. Those that a goal uses are verified when it closes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from verus_agent.agent.goals.graph import OPENERS, Vertex
@@ -178,5 +176,5 @@ def _with_proofs(vertex: Vertex, steps: Steps) -> Steps:
     cuts = {child.step: child for outer in vertex.lineage() for child in outer.children if child.proof}
     found = list(steps)
     for step in found:
-        found += ((cuts[step].proof or Steps()) | cuts[step].relies).difference(found) if step in cuts else ()
+        found += ((cuts[step].proof or frozenset[Step]()) | cuts[step].relies).difference(found) if step in cuts else ()
     return frozenset(found)

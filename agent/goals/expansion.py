@@ -1,7 +1,5 @@
 """Makes steps and subgoals of the moves that are offered for a goal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Names a goal by what it says, whatever its variables are called and however it is laid out."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

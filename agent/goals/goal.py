@@ -1,7 +1,5 @@
 """A goal is what must be shown at one point, in its context. A move is one statement that may help."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

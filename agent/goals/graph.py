@@ -5,8 +5,6 @@ the goal in its hole has closed, and a plan only once all its cuts do (AND). A c
 sub-proof: each step that it uses holds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

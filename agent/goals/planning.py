@@ -1,7 +1,5 @@
 """Finds out which open cuts, and which leaves that fell short, would close a goal if they held."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,7 +11,7 @@ from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Step
 
 _MOST_PLANS = 4
-Steps = frozenset[Step]
+type Steps = frozenset[Step]
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Planner:
             reasons = await self._board.reasons(on.union(parts), vertex.step, Effort.QUICK)
             needed = [step for step in parts if isinstance(reasons, Kind) or step in reasons] or parts
             done = [child for step, child in cuts.items() if step.tactic == "decompose" and not child.is_open]
-            relies = Steps() if isinstance(reasons, Kind) else reasons & on
+            relies = frozenset[Step]() if isinstance(reasons, Kind) else reasons & on
             vertex.plans.append(Plan(vertex, (*done, *(cuts[step] for step in needed)), relies))
         hopes = {step: step for step in waiting if step.tactic != "decompose"}
         rejected = self._rejections.at(vertex)

@@ -1,7 +1,5 @@
 """The error store: each move that the checker turned down, and why. Repair reads it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The goals that a function's failing obligations pose, each at the gap before its statement."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The proof of one closed goal, lifted out of its graph so that it can serve another."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 

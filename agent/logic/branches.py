@@ -1,7 +1,5 @@
 """Reads a `match` as conditions and bodies that need no pattern."""
 
-from __future__ import annotations
-
 from verus_agent.agent.logic.simplify import bind, simplify, unblock, variant_test
 from verus_agent.agent.logic.terms import TRUE, both, conjuncts, either, implies, negate, substitute
 from verus_agent.verus_adapter.syntax.tree import NONE, Node

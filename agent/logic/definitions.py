@@ -1,7 +1,5 @@
 """The crate's own functions, as a proof may use them: bodies to unfold and contracts to rely on."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections import defaultdict

@@ -5,8 +5,6 @@ The normal form has no cast that keeps a value, and one spelling for a sequence'
 `final(x)` becomes `x`, and `old(x)` becomes one name, which an assignment to `x` leaves alone.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from functools import cache, partial
@@ -117,7 +115,7 @@ def elaborate(node: Node, env: Env) -> Node | None:
         return None
     try:
         return with_triggers(_typed(rename_binders(node, set(env.variables)), env), env.variables)
-    except (_IllFormed, NoTrigger):
+    except _IllFormed, NoTrigger:
         return None
 
 

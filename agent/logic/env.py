@@ -1,7 +1,5 @@
 """The variables in scope at a point, and the type of any spec expression there."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Sums of terms with integer coefficients."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from verus_agent.agent.logic.terms import number, op, value_of

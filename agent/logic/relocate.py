@@ -1,7 +1,5 @@
 """Respells part of a function for another module, which need not import the same names."""
 
-from __future__ import annotations
-
 import re
 
 from verus_agent.agent.logic.terms import var

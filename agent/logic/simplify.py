@@ -1,7 +1,5 @@
 """Tidies what substitution leaves behind. What the user wrote keeps its spelling."""
 
-from __future__ import annotations
-
 import operator
 import re
 

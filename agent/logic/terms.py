@@ -1,7 +1,5 @@
 """Builds and takes apart spec expressions."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce

@@ -3,8 +3,6 @@
 Its facts only guide tactics, and Verus knows the real ones, so whatever cannot be read is left out.
 """
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Iterator

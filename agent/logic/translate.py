@@ -1,7 +1,5 @@
 """Says in spec what an executable expression computes."""
 
-from __future__ import annotations
-
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.logic.elaborate import normalize
 from verus_agent.agent.logic.env import COLLECTIONS, Env

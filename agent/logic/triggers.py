@@ -3,8 +3,6 @@
 A quantifier without one aborts the whole run, and Verus names only the first, so none may be proposed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from collections.abc import Set as AbstractSet
 

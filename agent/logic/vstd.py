@@ -1,7 +1,5 @@
 """What vstd's commonest predicates on collections mean, for a proof that has to look inside one."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from verus_agent.agent.logic.env import Env

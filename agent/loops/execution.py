@@ -3,8 +3,6 @@
 Its results only suggest candidates, so where it cannot follow the code it says `UNKNOWN` or guesses.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """What seems to be known at a point of a function. Each fact is a guess, for the checker to confirm."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The ghost variables that candidates may mention, and the steps that declare them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from verus_agent.agent.logic.env import Env

@@ -1,7 +1,5 @@
 """Turns the tactics' guesses about one loop into well-formed steps at the right anchors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What one round of a loop does, whatever surrounds it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

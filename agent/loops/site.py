@@ -1,7 +1,5 @@
 """One loop with all that a tactic may ask about it."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +16,7 @@ from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
 from verus_agent.verus_adapter.ty import BOOL
 
-Guess = tuple[Node, float]  # a claim and its prior
+type Guess = tuple[Node, float]  # a claim and its prior
 
 
 @dataclass(frozen=True)

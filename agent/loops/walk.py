@@ -1,7 +1,5 @@
 """Walks a function from the top, carrying facts forward and goals back, and asks the tactics at each loop."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 

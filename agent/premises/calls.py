@@ -1,7 +1,5 @@
 """What rests on what in a crate, as far as Verus would count it towards a cycle."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 

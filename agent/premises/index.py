@@ -1,7 +1,5 @@
 """Which lemmas one function may call, under what names, and which of them bear on a goal."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence

@@ -1,7 +1,5 @@
 """A lemma as text, so that an index can store it, with its contract parsed on demand."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The lemmas of other crates. Those of vstd come from the source that ships with Verus, and are kept in a cache."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

@@ -1,13 +1,11 @@
 """First-order matching of a lemma's terms against a goal's."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from verus_agent.agent.premises.lemma import head
 from verus_agent.verus_adapter.syntax.tree import Node
 
-Bindings = Mapping[str, Node]
+type Bindings = Mapping[str, Node]
 ANY = "_"
 
 

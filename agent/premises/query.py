@@ -1,7 +1,5 @@
 """Looks lemmas up for a person: by words, or by a pattern in which `_` stands for any term."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Which of a crate's functions a module can see, and by what path."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +9,7 @@ from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.syntax.items import Function, Item
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, Token
 
-Module = tuple[str, ...]
+type Module = tuple[str, ...]
 Viewer = Module | None  # None stands outside the crate
 _NAMED = ("mod", "fn", "struct", "enum", "union", "trait", "type")
 

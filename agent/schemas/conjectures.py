@@ -1,7 +1,5 @@
 """Guesses what holds of a recursive spec function: bounds, monotonicity, how it splits, and what it ignores."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 

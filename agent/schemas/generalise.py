@@ -1,7 +1,5 @@
 """Writes a closed goal as a lemma: its variables become parameters, and the facts that it used become premises."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

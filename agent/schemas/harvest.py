@@ -1,7 +1,5 @@
 """Makes schemas of whole lemmas, which the gate has checked, and of closed goals, which are checked here."""
 
-from __future__ import annotations
-
 import itertools
 import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -22,7 +20,7 @@ from verus_agent.verus_adapter.syntax.tree import Node
 
 _FOR_EACH, _IN_ALL, _RUNS = 3, 16, 3
 _TRIAL = "verus_agent_schema_"
-Variant = tuple[Conjecture, tuple[Node, ...]]
+type Variant = tuple[Conjecture, tuple[Node, ...]]
 
 
 def whole_lemmas(surveyed: Survey, episodes: Collection[Episode], texts: Mapping[Path, bytes]) -> Iterator[Schema]:

@@ -1,7 +1,5 @@
 """Invents helper lemmas: conjectures them, proves them by a search of their own, and offers them as schemas."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -76,7 +74,7 @@ async def _stated(surveyed: Survey, episode: Episode, guessed: dict[str, str]) -
     episode.clock.spent.verus_runs += 1
     try:
         return await survey(replace(runner.on(crate), focus=(surveyed.module(episode.target),)))
-    except (CompileError, ToolError):  # a type cannot be named here, or Verus panics; the search can do without
+    except CompileError, ToolError:  # a type cannot be named here, or Verus panics; the search can do without
         return None
 
 

@@ -1,7 +1,5 @@
 """Offers stored schemas to a goal. Each one used is written into the crate, as a helper lemma."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence

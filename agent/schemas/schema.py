@@ -1,7 +1,5 @@
 """A schema is the text of a lemma that Verus has checked, with the definitions and lemmas that it rests on."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable
 from functools import cached_property

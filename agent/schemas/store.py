@@ -1,7 +1,5 @@
 """Keeps schemas in SQLite. No written proof depends on it."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

@@ -29,7 +29,7 @@ from verus_agent.verus_adapter.syntax.tree import NONE, Node, clauses, names
 from verus_agent.verus_adapter.ty import Ty
 
 _MOST_CALLS = 6
-Descent = tuple[Node, dict[str, Node], Node]  # when to recur, the parameters that change, and what decreases
+type Descent = tuple[Node, dict[str, Node], Node]  # when to recur, the parameters that change, and what decreases
 
 
 def induction(goal: Goal) -> Iterator[Move]:

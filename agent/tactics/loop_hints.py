@@ -21,7 +21,7 @@ class Place(Enum):
     AFTER = auto()
 
 
-Hint = tuple[Place, Node, float]
+type Hint = tuple[Place, Node, float]
 
 
 def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:

@@ -13,7 +13,7 @@ from verus_agent.verus_adapter.syntax.tree import Node, bound_names
 from verus_agent.verus_adapter.ty import Ty
 
 _MOST_CALLS = 4  # of one lemma
-Held = tuple[Ty, dict[str, Node]]  # a value's type, and how to lend it as `&` and, if it can be, as `&mut`
+type Held = tuple[Ty, dict[str, Node]]  # a value's type, and how to lend it as `&` and, if it can be, as `&mut`
 
 
 def ownership(goal: Goal) -> Iterator[Move]:

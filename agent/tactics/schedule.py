@@ -28,7 +28,7 @@ from verus_agent.agent.tactics.strengthen import strengthened
 from verus_agent.agent.tactics.witnesses import instances, witnesses
 from verus_agent.verus_adapter.syntax.tree import Node
 
-LoopTactic = Callable[[Site], Iterable[Guess]]
+type LoopTactic = Callable[[Site], Iterable[Guess]]
 """Guesses claims in normal form, each with a prior in (0, 1).
 
 A wrong guess costs one check and nothing else. Those from 0.7 up are tried on their own first.
@@ -48,7 +48,7 @@ def invariants(site: Site) -> dict[Node, tuple[float, str]]:
     return found
 
 
-GoalTactic = Callable[[Goal], Iterable[Move]]
+type GoalTactic = Callable[[Goal], Iterable[Move]]
 """Offers statements for the gap before a goal. Those from 0.6 up are tried on their own first."""
 
 GOAL_TACTICS: tuple[GoalTactic, ...] = (

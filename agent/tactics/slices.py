@@ -11,7 +11,7 @@ from verus_agent.agent.tactics.statements import assertion
 from verus_agent.verus_adapter.syntax.tree import Node
 
 _MOST_LAWS = 8
-Law = tuple[list[Node], Node]  # under these conditions, the term equals this one
+type Law = tuple[list[Node], Node]  # under these conditions, the term equals this one
 
 
 def slices(goal: Goal) -> Iterator[Move]:

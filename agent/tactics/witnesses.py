@@ -32,7 +32,7 @@ from verus_agent.verus_adapter.ty import BOOL, INT, OPAQUE, Ty
 
 _MOST_INSTANCES, _MOST_WITNESSES, _MOST_FACTS = 18, 4, 120
 _ARITHMETIC = (*ORDERS, "+", "-", "*", "/", "%")
-Guarded = tuple[tuple[Node, ...], Node]  # a quantifier, and the conditions under which it holds
+type Guarded = tuple[tuple[Node, ...], Node]  # a quantifier, and the conditions under which it holds
 
 
 def _quantifiers(goal: Goal, fact: Node, conditions: tuple[Node, ...] = (), fuel: int = 5) -> Iterator[Guarded]:
@@ -72,7 +72,7 @@ def _matched(goal: Goal, quantifier: Node) -> Iterator[tuple[Node, ...]]:
         for term in goal.wanted_by_head.get(head(pattern), ())[:12]:
             found = match(pattern, term, bound, {}) or {}
             values = tuple(found[name] for name in bound if name in found)
-            if len(values) == len(bound) and all(map(_may_fit, types, map(goal.env.type_of, values))):
+            if len(values) == len(bound) and all(map(_may_fit, types, map(goal.env.type_of, values), strict=True)):
                 yield values
 
 

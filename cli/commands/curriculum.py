@@ -6,13 +6,15 @@ from typing import Any
 
 import click
 
-from verus_agent.cli.commands.shared import PATH, F, WithVerusFlags, run, verus_options
+from verus_agent.cli.commands.shared import PATH, WithVerusFlags, run, verus_options
 
 _COUNT, _SOME = click.IntRange(min=1), click.IntRange(min=0)
 _seed = click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N", help="Fixes every draw.")
 
 
-def _levels(name: str, destination: str, default: str, highest: int, explanation: str) -> Callable[[F], F]:
+def _levels[F: Callable[..., Any]](
+    name: str, destination: str, default: str, highest: int, explanation: str
+) -> Callable[[F], F]:
     def parse(_context: click.Context, _option: click.Parameter, value: str) -> tuple[int, ...]:
         found = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", value)
         low, high = (int(found[1]), int(found[2] or found[1])) if found else (1, 0)

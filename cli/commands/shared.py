@@ -1,18 +1,15 @@
 """The options that several commands take, and the way to run one."""
 
-from __future__ import annotations
-
 import gc
 import importlib
 import os
 import signal
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
 
@@ -29,7 +26,7 @@ class WithVerusFlags(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- VERUS FLAGS]"]
 
 
-def options(*options: Callable[[F], F]) -> Callable[[F], F]:
+def options[F: Callable[..., Any]](*options: Callable[[F], F]) -> Callable[[F], F]:
     def apply(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -54,7 +51,7 @@ verus_options = options(
         "--jobs",
         "-j",
         type=click.IntRange(min=1),
-        default=lambda: os.cpu_count() or 1,
+        default=lambda: os.process_cpu_count() or 1,
         metavar="N",
         help="How many Verus runs and solvers at once.  [default: one for each core]",
     ),

@@ -1,7 +1,5 @@
 """Arithmetic expressions with a given number of operators."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

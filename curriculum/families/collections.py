@@ -16,7 +16,7 @@ _TYPES = {
     **dict.fromkeys(_NUMBERS, "int"),
 }
 _SET, _SEQ = "vstd::set_lib::lemma", "vstd::seq_lib::"
-Step = tuple[str, str, list[str]]  # the new collection, what its description gains, and the proof
+type Step = tuple[str, str, list[str]]  # the new collection, what its description gains, and the proof
 
 
 def _shrunk(draw: Random, old: str) -> Step:

@@ -1,7 +1,5 @@
 """A generated task and its witness proof, as text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -46,7 +44,7 @@ class Draft:
         return blurred(self.statement)
 
 
-Family = Callable[[Random, int, int], Draft]
+type Family = Callable[[Random, int, int], Draft]
 """From a depth and a complexity. Each step of depth rests on the one before."""
 
 

@@ -7,7 +7,7 @@ from verus_agent.curriculum.families.draft import Draft, witness
 
 _VARIABLES, _ORDERED = "abcde", (("a", "b"), ("c", "d"))
 _MUL, _DIV = "vstd::arithmetic::mul::lemma_mul", "vstd::arithmetic::div_mod::lemma"
-Inequality = tuple[str, str, list[str]]  # the smaller side, which is not negative; the larger; and the proof
+type Inequality = tuple[str, str, list[str]]  # the smaller side, which is not negative; the larger; and the proof
 
 
 def _seed(draw: Random, complexity: int) -> Inequality:

@@ -3,8 +3,6 @@
 The contract gives each element of the last in closed form, and no pass may overflow.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
@@ -12,7 +10,7 @@ from random import Random
 from verus_agent.curriculum.families.amounts import Formula, lesser
 from verus_agent.curriculum.families.draft import Draft, witness
 
-Element = Callable[[str], str]  # from an index
+type Element = Callable[[str], str]  # from an index
 
 
 @dataclass(frozen=True)

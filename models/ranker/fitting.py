@@ -1,7 +1,5 @@
 """Trains the ranker with torch, on pools of lessons that are mixed at fixed ratios."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import math

@@ -4,8 +4,6 @@ It decides when a move is tried: first, after those, or only once they have fail
 the tactics' own order stands, since shrinking follows it to the proof that reads best and trusts least.
 """
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Mapping, Sequence
@@ -76,13 +74,13 @@ class Guide:
         if goal.setting.breadth > 1 or not any(pool.moves for pool in self.manifest.pools.values()):
             return [move.prior for move in moves]  # a search that has failed once no longer takes its advice
         cues = [move.cues for move in moves]
-        return list(map(_prior, moves, self._varied(self.scores.moves(of_goal(goal), cues), cues)))
+        return list(map(_prior, moves, self._varied(self.scores.moves(of_goal(goal), cues), cues), strict=True))
 
     def clause_priors(self, clauses: Mapping[Step, Cues]) -> Sequence[float]:
         if not any(pool.clauses for pool in self.manifest.pools.values()):
             return [step.prior for step in clauses]
         cues = list(clauses.values())
-        return list(map(_clause_prior, clauses, self._varied(self.scores.moves(LOOP, cues), cues)))
+        return list(map(_clause_prior, clauses, self._varied(self.scores.moves(LOOP, cues), cues), strict=True))
 
 
 def _prior(move: Move, chance: float) -> float:

@@ -1,7 +1,5 @@
 """What the ranker learns from one goal, read from a trace or from a written proof."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,7 +19,7 @@ from verus_agent.verus_adapter.syntax.source import Source
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import Node
 
-Known = Mapping[str, Lemma]  # by their last names
+type Known = Mapping[str, Lemma]  # by their last names
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """A trained ranker's probabilities, with numpy alone."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path

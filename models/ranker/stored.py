@@ -1,7 +1,5 @@
 """A trained ranker's folder: its weights, and a manifest of what it learnt from."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import msgspec

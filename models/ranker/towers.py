@@ -5,8 +5,6 @@ a lemma, and is scored against the goal. The last head sees both, and the cues o
 will need it.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

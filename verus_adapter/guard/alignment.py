@@ -1,7 +1,5 @@
 """Shows that one file's tokens are another's plus allowed insertions."""
 
-from __future__ import annotations
-
 import bisect
 import re
 from collections import defaultdict

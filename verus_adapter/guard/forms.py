@@ -1,7 +1,5 @@
 """The allow-list of contents: what an inserted stretch may hold."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,7 +10,7 @@ from verus_agent.verus_adapter.syntax.items import Function, Item
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, Token
 from verus_agent.verus_adapter.syntax.tree import Node, bound_names
 
-Refusal = tuple[Reason, str] | None
+type Refusal = tuple[Reason, str] | None
 
 _KINDS = frozenset({
     "none", "name", "literal", "type", "pattern", "binder", "binders", "unary", "binary", "chain", "assign",

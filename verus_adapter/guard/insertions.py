@@ -3,8 +3,6 @@
 Each stretch is a whole syntactic unit, with its attributes, so taking it out leaves the rest parsed as it was.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto

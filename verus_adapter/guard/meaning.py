@@ -1,7 +1,5 @@
 """What tokens cannot show: that Verus resolved and typed the existing text as before, and trusts no more."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping

@@ -1,7 +1,5 @@
 """The allow-list of removals: a placeholder, and the wrapper that held nothing else."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 

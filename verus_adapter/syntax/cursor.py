@@ -1,14 +1,11 @@
 """A position in a list of tokens, and the grammar that is kept as text: types, paths and patterns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Self, TypeVar
+from typing import Self
 
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, flatten, spell
 from verus_agent.verus_adapter.syntax.tree import Node
 
-T = TypeVar("T")
 _NOT_BOUND = frozenset({"mut", "ref", "_", "box", "true", "false", "ghost", "tracked"})
 
 
@@ -67,7 +64,7 @@ class Cursor:
         self.expect(bracket)
         return type(self)(group.inner, group.end - 1)
 
-    def separated(self, item: Callable[[], T]) -> list[T]:
+    def separated[T](self, item: Callable[[], T]) -> list[T]:
         """All that remains, as a comma-separated list."""
         items = []
         while not self.done:

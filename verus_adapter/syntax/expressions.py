@@ -1,7 +1,5 @@
 """Parses Verus's expressions, statements and clauses from token trees."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from verus_agent.verus_adapter.syntax.cursor import Cursor

@@ -1,7 +1,5 @@
 """Finds the items of a file. Signatures are read at once; contracts and bodies when first asked for."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -322,7 +320,7 @@ def _self_type(tokens: list[Token]) -> str:
         parser.skip_generics()
         first = parser.type()
         return (parser.type() if parser.eat("for") else first).text
-    except (ParseError, RecursionError):
+    except ParseError, RecursionError:
         return ""
 
 

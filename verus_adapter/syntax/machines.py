@@ -1,7 +1,5 @@
 """Recognises `state_machine!` and `tokenized_state_machine!`, whose functions reach Verus as they are written."""
 
-from __future__ import annotations
-
 import itertools
 
 from verus_agent.verus_adapter.syntax.cursor import Cursor

@@ -1,7 +1,5 @@
 """One source file: its bytes, its items and its positions."""
 
-from __future__ import annotations
-
 import bisect
 import codecs
 from dataclasses import dataclass

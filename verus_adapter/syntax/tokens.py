@@ -4,8 +4,6 @@ The whole file is parsed as the body of one macro call, so plain Rust and `verus
 A group's tokens are built on first use: most bodies in a large crate are never looked at.
 """
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterable, Iterator
 from enum import Enum

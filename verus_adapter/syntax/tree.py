@@ -37,8 +37,6 @@
 | invoke | a macro's name, `!` and its two brackets | its arguments; the parser makes none |
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
