@@ -35,7 +35,7 @@ class _Repair(_Step, frozen=True):
 
 
 def export(run: Path) -> dict[Path, int]:
-    """Each file, with its number of rows."""
+    """Each file, with its number of rows. A table with none gets no file, since `datasets` refuses an empty one."""
     arms = Arm(run), Arm(run, is_control=True)
     paths = [path for arm in arms for number in arm.metrics.rounds for path in arm.round(number).traces]
     examples = list(searched.examples(map(Trace.load, paths)))
@@ -48,9 +48,9 @@ def export(run: Path) -> dict[Path, int]:
     }
     counts = {}
     for name, rows in tables.items():
-        distinct, path = list(dict.fromkeys(rows)), run / "export" / f"{name}.jsonl"
-        replace_file(path, msgspec.json.Encoder().encode_lines(distinct))
-        counts[path] = len(distinct)
+        if distinct := list(dict.fromkeys(rows)):
+            replace_file(path := run / "export" / f"{name}.jsonl", msgspec.json.Encoder().encode_lines(distinct))
+            counts[path] = len(distinct)
     return counts
 
 

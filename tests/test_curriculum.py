@@ -13,10 +13,11 @@ import pytest
 from support import COMMAND, FILL, FILLED, TESTS, VERUS, cli, in_verus, write
 
 from verus_agent.agent.trace import Trace
+from verus_agent.curriculum.export import export
 from verus_agent.curriculum.grid import Entry, Manifest
 from verus_agent.curriculum.plan import Plan
 from verus_agent.curriculum.pools import gathered
-from verus_agent.curriculum.record import Arm, Config, read_config
+from verus_agent.curriculum.record import Arm, Config, Metrics, Outcome, Result, Tally, read_config
 from verus_agent.models import recipe
 from verus_agent.models.ranker import stored
 
@@ -49,6 +50,26 @@ def wait_for(condition, process):
 
 def results(stage):
     return {path.name: path.stat().st_mtime_ns for path in stage.folder.glob("results/*.json")}
+
+
+def exported(run, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    import datasets
+
+    paths = run.glob("export/*")
+    return {path.stem: datasets.Dataset.from_json(str(path), cache_dir=str(run / "cache")) for path in paths}
+
+
+@pytest.mark.parametrize(("name", "has_repairs"), [("readings", True), ("lemmas", False)])
+def test_every_exported_table_loads(name, has_repairs, tmp_path, monkeypatch):
+    arm, [trace] = Arm(tmp_path), TESTS.glob(f"recorded/traces/{name}-*")
+    arm.round(1).add(name, Result(name, None, 0, 1, Outcome(1, 1), [trace.name]), [trace.read_bytes()])
+    arm.save(Metrics({1: Tally.of(arm.round(1).results)}))
+    export(tmp_path)
+    tables = exported(tmp_path, monkeypatch)
+    assert tables.keys() == {"proofs", "steps", *["repairs"] * has_repairs}
+    assert all(row["task"] != row["proof"] for row in tables["proofs"]) and all(tables["steps"]["step"])
+    assert all(row["failure"] != row["step"] and row["diagnostic"] for row in tables.get("repairs", ()))
 
 
 def test_rounds_avoid_whatever_is_like_a_held_out_task_and_vary_their_parameters():
@@ -114,15 +135,7 @@ def test_a_run_outlives_kills_and_ends_in_a_report_exports_and_a_ranker(tasks, t
     assert results(control.round(1)).keys() == before[0].keys() and not list(control.folder.glob("model-*"))
     assert (out / "report.png").read_bytes().startswith(b"\x89PNG")
 
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    import datasets
-
-    tables = {
-        name: datasets.Dataset.from_json(str(out / "export" / f"{name}.jsonl"), cache_dir=str(tmp_path / "cache"))
-        for name in ("proofs", "steps", "repairs")
-    }
-    assert all(row["task"] != row["proof"] for row in tables["proofs"]) and all(tables["steps"]["step"])
-    assert all(row["failure"] != row["step"] and row["diagnostic"] for row in tables["repairs"])
+    tables = exported(out, monkeypatch)
     assert not {f"{result.task}.rs" for result in arm.test(2).results} & {*tables["proofs"]["file"]}
 
     task = write(tmp_path, {"task.rs": in_verus(FILL)})
