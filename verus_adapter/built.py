@@ -33,6 +33,12 @@ class _Message(msgspec.Struct):
         """Cargo takes a package from a registry or from git never to change."""
         return "path+file:" in self.package_id
 
+    @property
+    def printed(self) -> Path:
+        """A build script's output. Cargo 1.100 keeps it in `run`; the older toolchains that Verus pins do not."""
+        run = Path(self.out_dir).with_name("run")
+        return run / "stdout" if run.is_dir() else run.with_name("output")
+
 
 def note_build(inputs: Inputs, output: str, manifest: Path, workspace: Path, invocation: Invocation) -> None:
     """`output` is cargo's, as JSON messages."""
@@ -56,7 +62,7 @@ def _note(inputs: Inputs, messages: list[_Message], manifest: Path, workspace: P
     for script in scripts:
         inputs.variables.update(name for kind, name in _directives(script) if kind == "env-changed")
         if script.is_local:
-            inputs.read([Path(script.out_dir).with_name("output"), *Path(script.out_dir).rglob("*")], by=now)
+            inputs.read([script.printed, *Path(script.out_dir).rglob("*")], by=now)
             inputs.read(_watched(script, packages[script.package_id]))
     for artifact in artifacts:
         files, variables = read_dep_info(_dep_info(artifact).read_text())
@@ -99,7 +105,7 @@ def _dep_info(artifact: _Message) -> Path:
 
 
 def _directives(script: _Message) -> list[tuple[str, str]]:
-    return _DIRECTIVE.findall(Path(script.out_dir).with_name("output").read_text(errors="replace"))
+    return _DIRECTIVE.findall(script.printed.read_text(errors="replace"))
 
 
 def _watched(script: _Message, package: Path) -> list[Path]:
