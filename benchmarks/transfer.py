@@ -1,7 +1,7 @@
 """Compares two `bench` runs on the same tasks, with and without the ranker. It prints totals, and names no task.
 
-verus-agent bench TASKS --out WITH --traces WITH/traces
-verus-agent bench TASKS --out WITHOUT --traces WITHOUT/traces --no-ranker
+verus-agent bench TASKS --out WITH --traces WITH/traces --ranker RUN
+verus-agent bench TASKS --out WITHOUT --traces WITHOUT/traces
 python benchmarks/transfer.py WITH WITHOUT
 
 A task's work is what its searches had spent when they found their proofs: the least budget that solves it.

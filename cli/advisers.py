@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from verus_agent.agent.guidance import Adviser, Spent, Value
+from verus_agent.agent.guidance import Adviser, Ranker, Spent, Value
 from verus_agent.agent.settings import Settings
 from verus_agent.cli.messages import header, plural
-from verus_agent.curriculum.record import latest_model
-from verus_agent.models.ranker.guide import Guide
 from verus_agent.verus_adapter.errors import ToolError
 
 
@@ -22,26 +20,28 @@ class ModelOptions:
     max_expansions: int = 16
     no_tactics: bool = False
     ranker: str | os.PathLike[str] | None = None
-    no_ranker: bool = False
 
     @property
     def described(self) -> str:
         """Empty by default. It leaves out the endpoint's URL, which may hold a secret."""
         names = [os.fspath(name) for name in (self.model, self.endpoint_model) if name]
         names += [f"{self.max_expansions} expansions", *["no tactics"] * self.no_tactics] * bool(names)
-        return ", ".join([*names, *[f"ranker {self.ranker}"] * bool(self.ranker), *["no ranker"] * self.no_ranker])
+        return ", ".join([*names, *[f"ranker {self.ranker}"] * bool(self.ranker)])
 
 
 class Advisers:
     def __init__(self, options: ModelOptions, seed: int, *, offline: bool = False) -> None:
         self._options = options
         self._value: Value | None = None
+        self._ranker: Ranker | None = None
         self._all: list[Adviser] = []
         if bool(options.endpoint) != bool(options.endpoint_model):
             raise ToolError("--endpoint and --endpoint-model go together")
-        if options.ranker and options.no_ranker:
-            raise ToolError("give --ranker or --no-ranker, not both")
-        self._ranker = Guide.of(latest_model(Path(options.ranker)), seed) if options.ranker else None
+        if options.ranker:
+            from verus_agent.curriculum.record import latest_model
+            from verus_agent.models.ranker.guide import Guide
+
+            self._ranker = Guide.of(latest_model(Path(options.ranker)), seed)
         if options.model:
             from verus_agent.models import local
 

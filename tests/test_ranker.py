@@ -114,4 +114,3 @@ async def test_a_move_that_was_ranked_too_low_is_still_tried_and_teaches(tmp_pat
 def test_the_options_are_checked(tmp_path):
     task = write(tmp_path, {"task.rs": in_verus(FILL)})
     assert "holds no ranker" in cli("prove", task, "--ranker", tmp_path).stderr
-    assert "not both" in cli("prove", task, "--ranker", tmp_path, "--no-ranker").stderr

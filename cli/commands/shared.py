@@ -99,7 +99,6 @@ search_options = options(
 )
 model_options = options(
     click.option("--ranker", type=PATH, metavar="DIR", help="A run of `curriculum run`, to guide the search."),
-    click.option("--no-ranker", is_flag=True, help="Search by the tactics' own priors."),
     click.option("--model", type=PATH, metavar="DIR", help="A model from `train`, for when the tactics stall."),
     click.option(
         "--endpoint", metavar="URL", help="An OpenAI-compatible server to ask as well. It is sent source code."

@@ -9,7 +9,6 @@ from verus_agent.verus_adapter.errors import ToolError
 
 FORMAT = 1  # of the folder, of the network, and of the cues that it has learnt to read
 MANIFEST, WEIGHTS = "ranker.json", "ranker.safetensors"
-SHIPPED = Path(__file__).with_name("shipped")
 
 
 class Taught(msgspec.Struct, frozen=True):
