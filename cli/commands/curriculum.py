@@ -60,7 +60,7 @@ def generate(**arguments: Any) -> None:
 @click.option("--max-examples", type=_COUNT, metavar="N", help="Train each language model on N examples.")
 @click.option("--max-expansions", type=_COUNT, default=16, metavar="N", help="Questions to it, for each function.")
 @click.option("--max-runs", type=_COUNT, default=2, metavar="N", help="Verus runs for each search.")
-@click.option("--max-units", type=_COUNT, default=1_000_000, metavar="N", help="Z3's resource units for each search.")
+@click.option("--max-units", type=_COUNT, default=500_000, metavar="N", help="Z3's resource units for each search.")
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
