@@ -10,14 +10,14 @@ from verus_agent.agent.drafts import with_drafts
 from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Status
 from verus_agent.agent.settings import Settings
-from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.agent.versions import Version
+from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.gate import Accepted, gate
 from verus_agent.verus_adapter.guard.removals import without_placeholders
 from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.placeholders import placeholders_in, removable_groups
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
-from verus_agent.verus_adapter.strip import labelled
 from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.syntax.source import Span
 
@@ -73,29 +73,7 @@ def _amended(report: CrateReport, wanted: Collection[Target], filled: Spans) -> 
     return replace(report, functions=functions, placeholders=left, filled=sorted(filled))
 
 
-class _Draft:
-    """A version of the crate's text, in which a function of any other version can be looked up."""
-
-    def __init__(self, original: Crate, texts: Mapping[Path, bytes] = {}) -> None:
-        self.original = original
-        self.texts = {path: text for path, text in texts.items() if text != original.sources[path].text}
-        self.crate = original.with_texts(self.texts)
-        here = labelled(self.crate)
-        self.now = {target: here[name] for name, target in labelled(original).items()}
-
-    def edited(self, texts: Mapping[Path, bytes]) -> _Draft:
-        return _Draft(self.original, {**self.texts, **texts})
-
-    def taking(self, targets: Collection[Target], other: _Draft) -> _Draft:
-        """With these functions as they stand in the other draft."""
-        texts: dict[Path, bytes] = {}
-        for target in sorted(targets, key=lambda target: target.span, reverse=True):
-            ours, theirs = self.now[target], other.now[target]
-            text = texts.get(ours.source.path, ours.source.text)
-            new = theirs.source.text[theirs.function.start : theirs.function.end]
-            texts[ours.source.path] = text[: ours.function.start] + new + text[ours.function.end :]
-        return self.edited(texts)
-
+class _Draft(Version):
     def without(self, going: Mapping[Target, Spans], gone: Mapping[Target, Spans]) -> _Draft:
         """New text holds no placeholder, so those that remain keep their order."""
         spans = []

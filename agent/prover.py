@@ -46,10 +46,20 @@ async def prove_crate(
     seconds = trio.current_time() - started
     if scope.cancelled_caught:
         return CrateReport(runner.crate, seconds=Seconds(seconds), out_of_time=True)
-    report = await _Proving(surveyed, settings, emit, original).run(only)
+    report = await prove_surveyed(surveyed, settings, only, emit, original)
     emit(Progress("", ""))
     gate = trio.current_time() - started - seconds - report.seconds.search
     return replace(report, seconds=replace(report.seconds, survey=seconds, gate=gate))
+
+
+async def prove_surveyed(
+    surveyed: Survey,
+    settings: Settings,
+    only: Path | None,
+    emit: Callable[[Progress], None],
+    original: Program | None = None,
+) -> CrateReport:
+    return await _Proving(surveyed, settings, emit, original).run(only)
 
 
 async def _survey(runner: Runner, ranker: Ranker | None) -> Survey:

@@ -37,6 +37,7 @@ class FunctionReport:
     remainder: Remainder = field(default_factory=Remainder)
     drafted: bool = False  # the accepted text holds its draft
     cached: bool = False  # its proof was remembered, and passed the gate again
+    removed: Sequence[str] = ()  # the asserts that a repair took out
 
     @property
     def errors(self) -> Sequence[Diagnostic]:

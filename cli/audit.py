@@ -27,14 +27,20 @@ _ENDINGS = {
 
 
 async def run(
-    paths: Sequence[Path], since: str | None, output_format: str, verus: str | None, jobs: int, flags: Sequence[str]
+    paths: Sequence[Path],
+    since: str | None,
+    repair: bool,
+    output_format: str,
+    verus: str | None,
+    jobs: int,
+    flags: Sequence[str],
 ) -> int:
     if since is None:
-        pairing = await pair_up(*paths)
+        pairing = await pair_up(*paths, repair=repair)
         findings = await audit_pair(pairing, present_verus(verus, pairing.crates), flags, Jobs(jobs))
     else:
         revision = await revision_since(since, paths[0] if paths else None)
-        findings = await audit_revision(revision, verus, flags, Jobs(jobs))
+        findings = await audit_revision(revision, verus, flags, Jobs(jobs), repair=repair)
     if output_format == "json":
         say(msgspec.json.encode(as_data(findings)).decode())
     else:
@@ -51,7 +57,7 @@ def describe(findings: Findings) -> Iterator[str]:
         yield header("trusted", f"the new proof calls {name}, an axiom or admitted lemma")
     if findings.verdict is Verdict.MORE_THAN_PROOF:
         yield from (header("note", f"Verus verifies the new {visible(shown(root))}") for root in findings.verified)
-    yield header(_ENDINGS[findings.verdict][0], findings.verdict.value)
+    yield header(_ENDINGS[findings.verdict][0], findings.summary)
 
 
 def _change(change: Change) -> str:

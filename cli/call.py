@@ -153,8 +153,11 @@ class Call:
         if scope.cancelled_caught:
             return CrateReport(located.read(), out_of_time=True)
         runner = WatchingRunner(verus, crate, self.jobs, inputs=inputs) if inputs else Runner(verus, crate, self.jobs)
+        if request.repair:
+            from verus_agent.agent.upkeep.repair import repair_crate
+        work = repair_crate if request.repair else fill_crate if request.fill else prove_crate
         try:
-            return await (fill_crate if request.fill else prove_crate)(runner, settings, located.only, request.progress)
+            return await work(runner, settings, located.only, request.progress)
         except CompileError as error:
             return CrateReport(crate, elsewhere=error.diagnostics, compiles=False)
 

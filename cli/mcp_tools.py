@@ -1,7 +1,7 @@
 """The tools that `verus-agent mcp` serves. Each holds one call's arguments, and its docstring is for the model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import trio
@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from verus_agent.verus_adapter.errors import ToolError
 
 if TYPE_CHECKING:
+    from verus_agent.cli.request import Request
     from verus_agent.verus_adapter.confinement import Folder
 
 _PATH = "A .rs file, or a crate's or workspace's folder, from the server's folder."
@@ -34,6 +35,20 @@ class Context:
             raise ToolError(f"the Verus flag `{flag}` is not allowed here, since it may name a file or a program")
         return merged(asked, self.flags)
 
+    async def request(self, name: str, asked: Sequence[str]) -> Request:
+        from verus_agent.cli.request import Request
+        from verus_agent.verus_adapter.install import present_verus
+
+        path, flags = self.folder.path(name), self.with_flags(asked)
+        return Request(
+            path,
+            verus=str(present_verus(self.verus, await self.folder.crates(path)).program),
+            deadline=max(self.end - trio.current_time(), 1e-3),
+            jobs=self.jobs,
+            flags=flags,
+            progress=lambda event: self.say(event.doing) if event.doing and not event.function else None,
+        )
+
 
 class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
     writes: ClassVar[bool] = False
@@ -47,15 +62,16 @@ class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
 
 class Prove(Tool):
     """Finds missing Verus proofs in seconds: loop invariants, decreases clauses, assertions and lemma calls. Call it
-    before writing any proof by hand, and again after editing code or contracts. It only inserts proof text, and only
+    before writing any proof by hand, and again after editing code or contracts. It writes only proof text, and only
     what Verus has verified. For each function that it cannot prove, it gives Verus's error, the invariants that hold
-    and the goals that are left, so that you need supply only those. It cannot mend a wrong contract or invariant."""
+    and the goals that are left, so that you need supply only those. It cannot mend a wrong contract."""
 
     writes: ClassVar[bool] = True
     path: Annotated[str, Meta(description=_PATH)] = "."
     functions: Annotated[tuple[str, ...], Meta(description="Search only these, such as push or Stack::push.")] = ()
     write: Annotated[bool, Meta(description="False returns the patch and changes no file.")] = True
     fill: Annotated[bool, Meta(description="Also replace each admit() and assume(false) with a proof.")] = False
+    repair: Annotated[bool, Meta(description="Also change or remove existing proof text that fails.")] = False
     keep_partial: Annotated[bool, Meta(description="Write each failed search's draft, with failing asserts.")] = False
     timeout: Annotated[float | None, Meta(description="Seconds for each function, usually 30.")] = None
     flags: _Flags = ()
@@ -65,30 +81,42 @@ class Prove(Tool):
         from verus_agent.cli.outcome import describe, summary
         from verus_agent.cli.patches import patch
         from verus_agent.cli.prove import compile_errors
-        from verus_agent.cli.request import Request
-        from verus_agent.verus_adapter.install import present_verus
         from verus_agent.verus_adapter.survey import CompileError
 
-        path, flags = context.folder.path(self.path), context.with_flags(self.flags)
-        request = Request(
-            path,
+        request = replace(
+            await context.request(self.path, self.flags),
             functions=self.functions,
             write=self.write,
             fill=self.fill,
+            repair=self.repair,
             timeout=self.timeout,
             keep_partial=self.keep_partial,
-            verus=str(present_verus(context.verus, await context.folder.crates(path)).program),
-            deadline=max(context.end - trio.current_time(), 1e-3),
-            jobs=context.jobs,
-            flags=flags,
-            progress=lambda event: context.say(event.doing) if event.doing and not event.function else None,
         )
         result, texts = await (call := Call(request)).run(), list[str]()
         for report in call.reports:
             if not report.compiles:
-                return [*texts, compile_errors(CompileError(report.elsewhere), report.crate)]
-            texts += [*describe(report), patch(report).decode(errors="replace")]
+                return [*texts, compile_errors(CompileError(report.elsewhere), report.crate, advises=not self.repair)]
+            texts += [*describe(report, repaired=self.repair), patch(report).decode(errors="replace")]
         return [*texts, summary(call.reports, result.seconds, written=self.write)]
+
+
+class Shrink(Tool):
+    """Removes the asserts, lemma calls and invariants that a verified crate does not need. It keeps what makes a proof
+    cheap or stable, and Verus verifies the result. Call it once everything verifies, to tidy your proofs."""
+
+    writes: ClassVar[bool] = True
+    path: Annotated[str, Meta(description=_PATH)] = "."
+    functions: Annotated[tuple[str, ...], Meta(description="Shrink only these, such as push or Stack::push.")] = ()
+    write: Annotated[bool, Meta(description="False returns the patch and changes no file.")] = False
+    flags: _Flags = ()
+
+    async def run(self, context: Context) -> list[str]:
+        from verus_agent.cli.patches import patch
+        from verus_agent.cli.shrink import Shrinking
+
+        request = replace(await context.request(self.path, self.flags), functions=self.functions, write=self.write)
+        await (call := Shrinking(request)).run()
+        return [*call.texts, *(patch(report).decode(errors="replace") for report in call.reports), call.summary]
 
 
 class Lemmas(Tool):
@@ -118,6 +146,7 @@ class Audit(Tool):
 
     since: Annotated[str, Meta(description="A commit or branch. The default audits the uncommitted changes.")] = "HEAD"
     path: Annotated[str, Meta(description="Audit only the changes to this file or below this folder.")] = "."
+    repair: Annotated[bool, Meta(description="Also allow proof text to change or go. Lost asserts are listed.")] = False
     flags: _Flags = ()
 
     async def run(self, context: Context) -> list[str]:
@@ -130,7 +159,9 @@ class Audit(Tool):
         revision = await revision_since(self.since, folder.path(self.path), folder.path)
         for located in revision.crates:
             await folder.admit(located)
-        return list(describe(await audit_revision(revision, context.verus, flags, Jobs(context.jobs))))
+        return list(
+            describe(await audit_revision(revision, context.verus, flags, Jobs(context.jobs), repair=self.repair))
+        )
 
 
-TOOLS: dict[str, type[Tool]] = {"prove": Prove, "lemmas": Lemmas, "audit": Audit}
+TOOLS: dict[str, type[Tool]] = {"prove": Prove, "shrink": Shrink, "lemmas": Lemmas, "audit": Audit}

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from verus_agent.agent.report import CrateReport, FunctionReport, Status
-from verus_agent.cli.messages import diagnostic, header, place, plural, shown
+from verus_agent.cli.messages import diagnostic, header, place, plural, shown, visible
 from verus_agent.cli.patches import lines_added
+from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 
 _MOST_GOALS, _MOST_FACTS = 3, 5
 
 
-def describe(report: CrateReport) -> list[str]:
+def describe(report: CrateReport, *, repaired: bool = False) -> list[str]:
     sources = report.crate.sources
     texts = [header("warning", warning) for warning in report.warnings]
     texts += [
@@ -28,14 +29,24 @@ def describe(report: CrateReport) -> list[str]:
         elif function.status is Status.PLACEHOLDER:
             texts.append(header("warning", f"`{name}` {function.status.value}") + where)
         else:
-            failures += _failures(function)
+            failures += _failures(function, repaired)
+        texts += [f"  it no longer has {visible(claim)}" for claim in function.removed]
         texts += [f"  it calls {callee}, which is trusted without proof" for callee in function.trusted]
     return texts + [diagnostic(found, sources) for found in (*failures, *report.elsewhere)]
 
 
-def _failures(function: FunctionReport) -> list[Diagnostic]:
+def _failures(function: FunctionReport, repaired: bool) -> list[Diagnostic]:
     *first, last = function.errors
-    return [*first, replace(last, notes=(*last.notes, *_notes(function)))]
+    advice = [] if repaired or function.status is Status.SKIPPED else repair_advice(function.target, function.errors)
+    return [*first, replace(last, notes=(*last.notes, *_notes(function), *advice))]
+
+
+def repair_advice(target: Target, errors: Sequence[Diagnostic]) -> list[str]:
+    from verus_agent.agent.upkeep.diagnosis import failing_parts
+
+    return ["help: proof text that is already there fails; --repair may change or remove it"] * bool(
+        failing_parts(target, errors)
+    )
 
 
 def _notes(function: FunctionReport) -> Iterator[str]:
@@ -65,8 +76,9 @@ def summary(reports: Sequence[CrateReport], seconds: float, *, written: bool) ->
     proved = sum(function.status is Status.PROVED for function in functions)
     parts = []
     if proved:
-        lines = plural(max(sum(map(lines_added, reports)), 0), "line")
-        parts.append(f"{plural(proved, 'function')} proved ({lines} {'added' if written else 'to add'})")
+        count = sum(map(lines_added, reports))
+        change = ("to add", "added")[written] if count >= 0 else "fewer"
+        parts.append(f"{plural(proved, 'function')} proved ({plural(abs(count), 'line')} {change})")
     if drafts := sum(function.drafted for function in functions):
         parts.append(f"{plural(drafts, 'draft')} {'written' if written else 'to write'}")
     if proved < len(functions):

@@ -1,6 +1,7 @@
 """`verus-agent prove`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from verus_agent.agent.report import CrateReport
 from verus_agent.cli.advisers import accounts
 from verus_agent.cli.call import Call
 from verus_agent.cli.messages import diagnostic, header, say, shown
-from verus_agent.cli.outcome import describe, summary
+from verus_agent.cli.outcome import describe, repair_advice, summary
 from verus_agent.cli.patches import patch
 from verus_agent.cli.progress import live_progress
 from verus_agent.cli.request import Request
@@ -33,9 +34,9 @@ async def run(
         if diff:
             sys.stdout.buffer.write(patch(report))
         if output_format == "full" and not report.compiles:
-            say(compile_errors(CompileError(report.elsewhere), report.crate), err=True)
+            say(compile_errors(CompileError(report.elsewhere), report.crate, advises=not options["repair"]), err=True)
         elif output_format == "full":
-            for text in describe(report):
+            for text in describe(report, repaired=options["repair"]):
                 say(text, err=diff)
 
     with live_progress() as progress:
@@ -64,6 +65,10 @@ def _show_for_tools(result: Result, output_format: str, *, err: bool) -> None:
             say(LINES[output_format](finding), err=err)
 
 
-def compile_errors(error: CompileError, crate: Crate) -> str:
-    messages = [diagnostic(found, crate.sources) for found in error.diagnostics]
+def compile_errors(error: CompileError, crate: Crate, *, advises: bool = False) -> str:
+    messages = []
+    for found in error.diagnostics:
+        target = next(map(crate.target_at, found.spans), None) if advises else None
+        advice = repair_advice(target, [found]) if target else ()
+        messages.append(diagnostic(replace(found, notes=(*found.notes, *advice)), crate.sources))
     return "\n".join([*messages, header("error", f"{shown(crate.root)} does not compile")])

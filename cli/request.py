@@ -24,6 +24,7 @@ class Request(ModelOptions):
     skip: Sequence[str] = ()
     write: bool = True
     fill: bool = False
+    repair: bool = False
     keep_partial: bool = False
     deadline: float | None = None  # seconds for the whole call
     timeout: float | None = None
@@ -56,6 +57,8 @@ class Request(ModelOptions):
         for name in ("functions", "skip", "packages", "exclude", "features", "flags"):
             if isinstance(getattr(self, name), str):
                 raise ToolError(f"`{name}` must be a list of strings, not one string")
+        if self.repair and (self.fill or self.keep_partial):
+            raise ToolError("`repair` goes with neither `fill` nor `keep_partial`; run one, then the other")
         if self.checker not in ("switchboard", "plain"):
             raise ToolError(f"`checker` must be switchboard or plain, not {self.checker}")
 

@@ -71,6 +71,7 @@ class FunctionResult(msgspec.Struct, frozen=True):
     goals: list[OpenGoal]
     drafted: bool
     cached: bool
+    removed: list[str] = []  # the asserts that a repair took out
 
 
 class CrateResult(msgspec.Struct, frozen=True):
@@ -128,6 +129,7 @@ def _function(function: FunctionReport, sources: Mapping[Path, Source]) -> Funct
         list(function.remainder.goals),
         function.drafted,
         function.cached,
+        list(function.removed),
     )
 
 

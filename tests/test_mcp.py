@@ -35,10 +35,11 @@ async def test_the_official_client_proves_audits_and_searches(tmp_path):
         tools = (await client.list_tools()).tools
         assert {tool.name: tool.annotations.read_only_hint for tool in tools} == {
             "prove": False,
+            "shrink": False,
             "lemmas": True,
             "audit": True,
         }
-        assert tools[1].input_schema["required"] == ["query"]
+        assert tools[2].input_schema["required"] == ["query"]
 
         failed, text = await call("prove", path="src/lib.rs", functions=["fill"], flags=["--rlimit", "20"])
         assert (failed, text.splitlines()[0], root.read_text()) == (

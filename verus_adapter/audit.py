@@ -15,10 +15,12 @@ from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.findings import Findings, Verdict
 from verus_agent.verus_adapter.gate import Accepted, Rejected, gate
 from verus_agent.verus_adapter.guard.alignment import check_text
+from verus_agent.verus_adapter.guard.parts import without_parts
 from verus_agent.verus_adapter.guard.removals import without_placeholders
 from verus_agent.verus_adapter.guard.violation import Reason, Violation
 from verus_agent.verus_adapter.locate import Located, locate
 from verus_agent.verus_adapter.placeholders import placeholders_in, removable_groups
+from verus_agent.verus_adapter.removed import lost_asserts, removed_parts, spliced
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
 from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.syntax.items import Function
@@ -35,6 +37,7 @@ class Pairing:
     before: Path
     after: Path
     crates: Sequence[Located]
+    repair: bool = False  # whether proof text may also go
 
     def counterpart(self, path: Path) -> Path:
         if path == self.before or not path.is_absolute():
@@ -67,7 +70,8 @@ class Pairing:
             if self._read(path) != path.read_bytes():
                 raise Violation(Reason.ITEM, Span(path, 0, 0), f"{path.name} differs, and holds no proofs")
         for crate in crates:
-            check_proof_only(crate, self.texts(crate))
+            texts = self.texts(crate)
+            check_proof_only(base_of(crate, texts, repair=self.repair), texts)
 
 
 def _files(folder: Path) -> set[Path]:
@@ -80,7 +84,7 @@ def _files(folder: Path) -> set[Path]:
     return found
 
 
-async def pair_up(before: Path, after: Path) -> Pairing:
+async def pair_up(before: Path, after: Path, *, repair: bool = False) -> Pairing:
     before, after = (absolute(p.parent if p.name == "Cargo.toml" else p) for p in (before, after))
     if not after.exists():
         raise ToolError(f"{after} does not exist")
@@ -89,7 +93,12 @@ async def pair_up(before: Path, after: Path) -> Pairing:
         raise ToolError("BEFORE and AFTER must both be files, or both be folders")
     if module := next((found.only for found in crates if found.only), None):
         raise ToolError(f"{module} is one module of {crates[0].root}; name the two crates")
-    return Pairing(before, after, crates)
+    return Pairing(before, after, crates, repair)
+
+
+def base_of(crate: Crate, texts: Mapping[Path, bytes], *, repair: bool) -> Crate:
+    """For a repair, the crate less the parts that went, so that the rest of the change must be insertions."""
+    return crate.with_texts(without_parts(crate, removed_parts(crate, texts))) if repair else crate
 
 
 def check_proof_only(crate: Crate, texts: Mapping[Path, bytes]) -> list[Span]:
@@ -122,10 +131,10 @@ def _filled(crate: Crate, before: Source, after: Source) -> Iterator[Span]:
 
 def only_gains_proof(crate: Crate, was: Target, now: Target, filled: Collection[Span] = ()) -> bool:
     """Whether the guard would pass the text of this one function's change."""
-    old, path = was.source.text, was.source.path
-    text = old[: was.function.start] + now.source.text[now.function.start : now.function.end] + old[was.function.end :]
     try:
-        check_text({**crate.sources, **crate.changed(without_placeholders(crate, filled))}, crate.changed({path: text}))
+        check_text(
+            {**crate.sources, **crate.changed(without_placeholders(crate, filled))}, crate.changed(spliced(was, now))
+        )
     except Violation:
         return False
     return True
@@ -141,7 +150,7 @@ async def audit(runner: Runner, texts: Mapping[Path, bytes]) -> Accepted | Rejec
 
 
 async def audit_pair(pairing: Pairing, verus: Verus, flags: Sequence[str], jobs: Jobs) -> Findings:
-    findings = Findings()
+    findings = Findings(repair=pairing.repair)
 
     def moved(error: Diagnostic) -> Diagnostic:
         return error.moved(lambda span: replace(span, path=pairing.counterpart(span.path)))
@@ -149,8 +158,10 @@ async def audit_pair(pairing: Pairing, verus: Verus, flags: Sequence[str], jobs:
     try:
         pairing.check_text()
         for located in pairing.crates:
-            crate = await located.open(verus, flags)
-            findings.add(pairing.counterpart(crate.root), await audit(Runner(verus, crate, jobs), pairing.texts(crate)))
+            old = await located.open(verus, flags)
+            crate = base_of(old, texts := pairing.texts(old), repair=pairing.repair)
+            findings.add(pairing.counterpart(crate.root), await audit(Runner(verus, crate, jobs), texts))
+            findings.changes += lost_asserts(old, texts) if pairing.repair else ()
             if findings.errors:
                 break
     except Violation as violation:

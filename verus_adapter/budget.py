@@ -94,6 +94,7 @@ class Clock:
     def renew(self) -> None:
         """Grants the whole budget once more."""
         self._scope.deadline += self._budget.seconds
+        self._frozen = None if self._frozen is None else self._frozen + self._budget.seconds
         self._until = self._limit.deadline = self._budget.until + self._budget.grace
         self._runs += self._budget.runs
         self._units += self._budget.units

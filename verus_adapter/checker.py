@@ -10,9 +10,11 @@ from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Step, without
 
+VERUS_LIMIT = 30_000_000  # of Z3's resource units for one query, by default
+
 
 class Effort(IntEnum):
-    """In Z3's resource units, of which Verus allows a query thirty million.
+    """In Z3's resource units.
 
     A false claim with quantifiers can use all that it is given, so candidates get little.
     """

@@ -33,7 +33,12 @@ class Findings:
     trusted: list[str] = field(default_factory=list)  # axioms and admitted lemmas that new proofs call
     verified: list[Path] = field(default_factory=list)  # the roots of the crates whose new version Verus verifies
     notes: list[str] = field(default_factory=list)
+    repair: bool = False  # whether proof text may also go
     _old: dict[Path, Source] = field(default_factory=dict)
+
+    @property
+    def summary(self) -> str:
+        return self.verdict.value.replace("only adds", "only touches") if self.repair else self.verdict.value
 
     def lower(self, verdict: Verdict) -> None:
         self.verdict = max(self.verdict, verdict, key=list(Verdict).index)

@@ -3,14 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from verus_agent.verus_adapter.crate import Crate, Target
+from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Edit, Patch
 from verus_agent.verus_adapter.guard.alignment import check_text
 from verus_agent.verus_adapter.guard.meaning import check_meaning
+from verus_agent.verus_adapter.guard.parts import Part, without_parts
 from verus_agent.verus_adapter.guard.removals import without_placeholders
 from verus_agent.verus_adapter.placeholders import placeholders_in
 from verus_agent.verus_adapter.program import Program
@@ -104,6 +106,26 @@ async def gate(
     remarks = [remark.moved(patch.original) for remark in run.diagnostics]
     exact = not unproved and not runner.focus
     return Accepted(texts, exact, reliances, trusted([c for new in gained.values() for c in new]), remarks)
+
+
+async def gate_repair(
+    runner: Runner, removed: Collection[Part], texts: Mapping[Path, bytes], unproved: Collection[Target] = ()
+) -> Accepted | Rejected:
+    """As `gate`, but those parts may be gone. The guard takes them out itself, and judges the rest as insertions.
+
+    Raises `CompileError` if the crate does not compile without them. It need not compile with them.
+    """
+    old, shorter = runner.crate, without_parts(runner.crate, removed)
+    base = runner.on(old.with_texts(shorter))
+    now, cut = dict(zip(old.targets, base.crate.targets, strict=True)), {old.target_at(part.span) for part in removed}
+    if cut.intersection(unproved):
+        raise ValueError("a function cannot be both edited and stubbed")
+    texts = {path: texts.get(path, old.sources[path].text) for path in {**shorter, **texts}}
+    verdict = await gate(base, await described(base), texts, [now[target] for target in unproved])
+    if isinstance(verdict, Rejected):
+        return verdict
+    edited = (target for target in old.targets if target in cut or now[target] in verdict.reliances)
+    return replace(verdict, reliances={t: verdict.reliances.get(now[t], Reliance((), ())) for t in edited})
 
 
 async def gate_drafts(

@@ -2,12 +2,14 @@
 
 import bisect
 import contextlib
+import copy
+import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from verus_agent.verus_adapter.budget import Clock, Meter
-from verus_agent.verus_adapter.checker import Effort
+from verus_agent.verus_adapter.checker import VERUS_LIMIT, Effort
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.smtlog import Obligation, Query, switch_name
 from verus_agent.verus_adapter.solver import Solver, SolverError, SolverStopped, open_solver
@@ -53,6 +55,14 @@ class Replay:
         self._z3, self._meter, self._clock, self._processes = z3, meter, clock, processes
         self._sessions: dict[tuple[str, ...], _Session] = {}
         self._answers: dict[tuple[Query, frozenset[int], frozenset[Obligation]], _Answer] = {}
+        self._seeding = ""
+
+    def reseeded(self, seed: int) -> Replay:
+        """The same queries, for a solver that makes other arbitrary choices."""
+        other = copy.copy(self)
+        other._sessions, other._answers = {}, {}
+        other._seeding = f"(set-option :smt.random_seed {seed})(set-option :sat.random_seed {seed})"
+        return other
 
     def _owner(self, query: Query, obligation: Obligation) -> Step | None:
         return self._owners[query] if obligation.switch is None else self._by_switch[obligation.switch]
@@ -132,6 +142,17 @@ class Replay:
             needed |= used
         return frozenset(needed | {step for step in on if step.role is Role.DECREASES})
 
+    async def units(self, on: Collection[Step], limits: Sequence[int] = ()) -> list[int] | None:
+        """What each query costs to prove whole, as Verus asks it. None if one fails, or needs more than its limit."""
+        spent = []
+        for query, limit in itertools.zip_longest(self._owners, limits):
+            batch = [found for found in query.obligations if (step := self._owner(query, found)) is None or step in on]
+            answer = await self._check(query, on, batch, limit or VERUS_LIMIT) if batch else _Answer(True)
+            if not answer.holds:
+                return None
+            spent.append(answer.units)
+        return spent
+
     async def _prove(self, query: Query, on: Collection[Step], batch: list[Obligation]) -> frozenset[int] | None:
         answer = await self._check(query, on, batch, Effort.PATIENT)
         return answer.core if answer.holds else None
@@ -179,7 +200,7 @@ class Replay:
         names = " ".join(map(switch_name, sorted(on)))
         if not query.incremental:  # assumptions would take Z3 off its tactic for bit vectors
             async with open_solver(self._z3) as solver:
-                commands = f"{query.text}{settings}(assert (and true {names})){limits}(check-sat){after}"
+                commands = f"{self._seeding}{query.text}{settings}(assert (and true {names})){limits}(check-sat){after}"
                 said = await solver.ask(commands, milliseconds / 1000)
             verdict, units = _verdict(said, effort)
             return _Answer(verdict == "unsat", on, tuple(batch) * (verdict == "sat"), units)
@@ -202,7 +223,8 @@ class Replay:
         if query.context not in self._sessions:
             solver = await self._processes.enter_async_context(open_solver(self._z3))
             self._sessions[query.context] = _Session(solver)
-            _quiet(await solver.ask("".join(["(set-option :produce-unsat-cores true)", *query.context, "(push)"])))
+            options = f"(set-option :produce-unsat-cores true){self._seeding}"
+            _quiet(await solver.ask("".join([options, *query.context, "(push)"])))
         session = self._sessions[query.context]
         if session.loaded is not query:
             _quiet(await session.solver.ask(f"(pop)(push){query.text}"))

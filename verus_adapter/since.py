@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from verus_agent.verus_adapter.audit import audit, check_proof_only, only_gains_proof
+from verus_agent.verus_adapter.audit import audit, base_of, check_proof_only, only_gains_proof
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.changes import Action, Change, Line, changes, keyed
 from verus_agent.verus_adapter.crate import Crate, Target
@@ -16,12 +16,14 @@ from verus_agent.verus_adapter.git import Baseline
 from verus_agent.verus_adapter.guard.violation import Violation
 from verus_agent.verus_adapter.install import present_verus
 from verus_agent.verus_adapter.locate import Located
+from verus_agent.verus_adapter.placeholders import placeholders_in
 from verus_agent.verus_adapter.program import Program
+from verus_agent.verus_adapter.removed import lost_asserts
 from verus_agent.verus_adapter.roles import ASSUMING, Role
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
 from verus_agent.verus_adapter.survey import CompileError
 from verus_agent.verus_adapter.syntax.items import Function
-from verus_agent.verus_adapter.syntax.source import Source
+from verus_agent.verus_adapter.syntax.source import Source, Span
 from verus_agent.verus_adapter.syntax.tokens import ParseError, flatten
 
 _ACTIONS: dict[str, Action] = {"A": "added", "D": "removed"}
@@ -40,9 +42,11 @@ class Revision:
         return b"" if self.letters[path] == "A" else await self.baseline.text(path)
 
 
-async def audit_revision(revision: Revision, requested: str | None, flags: Sequence[str], jobs: Jobs) -> Findings:
+async def audit_revision(
+    revision: Revision, requested: str | None, flags: Sequence[str], jobs: Jobs, *, repair: bool = False
+) -> Findings:
     """The crates of one repository may each need a Verus of their own."""
-    findings, rest = Findings(), dict(revision.letters)
+    findings, rest = Findings(repair=repair), dict(revision.letters)
     for located in revision.crates:
         verus = present_verus(requested, [located])
         new = await located.open(verus, flags)
@@ -66,10 +70,11 @@ async def audit_revision(revision: Revision, requested: str | None, flags: Seque
 async def _audit_crate(runner: Runner, new: Crate, findings: Findings) -> None:
     old = runner.crate
     texts = {path: source.text for path, source in new.sources.items() if source.text != old.sources[path].text}
+    base = base_of(old, texts, repair=findings.repair)
     try:
-        findings.add(new.root, await audit(runner, texts))
+        findings.add(new.root, await audit(runner.on(base), texts))
     except CompileError as error:
-        findings.broken(old, error)
+        findings.broken(base, error)
     except Violation as violation:
         listed = [change for path in texts for change in _source_changes(old, new.sources[path])]
         run = await runner.on(new).verify(Patch(new.sources))
@@ -83,10 +88,16 @@ async def _audit_crate(runner: Runner, new: Crate, findings: Findings) -> None:
         findings.errors += run.errors
         findings.verified += [new.root] * (run.outcome is Outcome.VERIFIED)
     else:
-        for span in check_proof_only(old, texts):
+        findings.changes += lost_asserts(old, texts) if findings.repair else ()
+        places = dict(zip(_placeholders(base), _placeholders(old), strict=True))
+        for span in map(places.__getitem__, check_proof_only(base, texts)):
             source, holder = old.sources[span.path], old.target_at(span)
             line = Line(number := source.position(span.start)[0], source.line(number))
             findings.changes.append(Change(Role.TRUST, "removed", span.path, holder.name if holder else "", [line]))
+
+
+def _placeholders(crate: Crate) -> Iterator[Span]:
+    return (found.span for target in crate.targets for found in placeholders_in(target))
 
 
 def _functions(old: Crate, after: Source) -> Iterator[tuple[Target | None, Target]]:

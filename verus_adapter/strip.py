@@ -12,7 +12,7 @@ from verus_agent.verus_adapter.syntax.source import Span
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, ParseError, Token, flatten
 
 # A body may open with a contract in call form, or with what the contract's names depend on.
-_HEADERS = frozenset({"requires", "ensures", "recommends", "decreases", "opens_invariants", "no_unwind", "use", "#!"})
+HEADERS = frozenset({"requires", "ensures", "recommends", "decreases", "opens_invariants", "no_unwind", "use", "#!"})
 # The body of each of these is not verified, or is verified as a part of another function.
 _NOT_ITS_OWN = ("external", "external_body", "external_fn_specification", "via_fn", "decreases_by", "recommends_by")
 
@@ -40,10 +40,10 @@ def proof_spans(target: Target) -> list[Span]:
         opening = "#!" if text.startswith(b"#!", part.start) else first.text if first else ";"
         is_clause = bool(part.nodes) and part.nodes[0].start > part.start
         room = opening in (";", ",", "else") or not (part.nodes or part.binds)
-        return not room and (is_clause or opening not in _HEADERS)
+        return not room and (is_clause or opening not in HEADERS)
 
     parts = [part for part in found if is_proof(part)]
-    while needed := [part for part in parts if part.binds and _words_left(tokens, parts, part.end) & {*part.binds}]:
+    while needed := [part for part in parts if part.binds and words_left(tokens, parts, part.end) & {*part.binds}]:
         parts = [part for part in parts if not any(kept.start <= part.start < kept.end for kept in needed)]
     spans: list[Span] = []
     for part in sorted(parts, key=lambda part: (part.start, -part.end)):
@@ -53,7 +53,7 @@ def proof_spans(target: Target) -> list[Span]:
     return spans
 
 
-def _words_left(tokens: list[Token], removed: Collection[Insertion], start: int) -> set[str]:
+def words_left(tokens: list[Token], removed: Collection[Insertion | Span], start: int) -> set[str]:
     """The variables that may be named from `start` on. Tokens show them inside macros too."""
     return {
         token.text
@@ -96,7 +96,7 @@ def strip(crate: Crate, targets: Iterable[Target], stubbed: Collection[Target] =
     for target in stubbed:
         body = target.function.tokens[-1]
         # Type checking is most of the front end, and `external_body` does not spare a proof function that.
-        if target.function.mode == "proof" and not any(token.text in _HEADERS for token in body.inner[:1]):
+        if target.function.mode == "proof" and not any(token.text in HEADERS for token in body.inner[:1]):
             edits.append(Edit(Span(target.source.path, body.start, body.end), (Piece("{ ::core::unimplemented!() }"),)))
     return _edited(crate, [*edits, *stubs(stubbed)])
 

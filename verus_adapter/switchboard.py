@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import trio
@@ -16,7 +16,7 @@ from verus_agent.verus_adapter.diagnostics import Diagnostic
 from verus_agent.verus_adapter.edits import Patch
 from verus_agent.verus_adapter.render import render, without_repeats
 from verus_agent.verus_adapter.replay import Replay
-from verus_agent.verus_adapter.runner import Lowering
+from verus_agent.verus_adapter.runner import Lowering, Runner
 from verus_agent.verus_adapter.smtlog import Query
 from verus_agent.verus_adapter.solver import SolverError
 from verus_agent.verus_adapter.steps import Role, Step, with_declarations, without
@@ -48,6 +48,22 @@ class _Request:
     seconds: float = 0.0
     runs: int = 0
     done: bool = False
+
+
+@contextlib.asynccontextmanager
+async def replaying(
+    runner: Runner,
+    switches: Mapping[Step, int],
+    queries: Sequence[tuple[Query, Step | None]],
+    clock: Clock,
+    uncompiled: Mapping[Step, str] = {},
+) -> AsyncIterator[Replay]:
+    """Holds a job, and the solvers, while the board is in use."""
+    try:
+        async with runner.jobs.one(clock), contextlib.AsyncExitStack() as processes:
+            yield Replay(switches, queries, runner.verus.z3, runner.meter, clock, processes, uncompiled)
+    except SolverError as error:
+        raise Unsupported(f"Z3 cannot replay the log: {error}") from None
 
 
 class Switchboard:
@@ -97,12 +113,8 @@ class Switchboard:
         if not request.queries:
             raise Unsupported(f"Verus logged no query for {target.name}")
         switches = {step: request.switches[step] for step in request.steps}
-        try:
-            async with self._runner.jobs.one(clock), contextlib.AsyncExitStack() as processes:
-                z3, meter = self._runner.verus.z3, self._runner.meter
-                yield Replay(switches, request.queries, z3, meter, clock, processes, request.uncompiled)
-        except SolverError as error:
-            raise Unsupported(f"Z3 cannot replay the log: {error}") from None
+        async with replaying(self._runner, switches, request.queries, clock, request.uncompiled) as board:
+            yield board
 
     async def _serve(self, request: _Request, seconds: float) -> None:
         async with self._turn, contextlib.AsyncExitStack() as stack:

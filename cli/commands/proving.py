@@ -39,6 +39,7 @@ def _place(_context: click.Context, _option: click.Parameter, value: str | None)
 @click.option("--diff", is_flag=True, help="Print the proofs as a patch, and write nothing.")
 @click.option("--check", is_flag=True, help="Say what could be proved, and write nothing.")
 @click.option("--fill", is_flag=True, help="Also replace each admit() and assume(false) with a proof.")
+@click.option("--repair", is_flag=True, help="Also change or remove proof text that fails.")
 @click.option("--keep-partial", is_flag=True, help="Write each failed search's best draft, with failing asserts.")
 @click.option(
     "--output-format",
@@ -64,10 +65,30 @@ def prove(manifest_path: Path | None, frozen: bool, **arguments: Any) -> None:
         raise click.UsageError(f"{arguments['output_format']} holds the edits itself; give --check in place of --diff")
     if sum(bool(place) for place in (arguments["path"], arguments["at"], manifest_path)) > 1:
         raise click.UsageError("give only one of PATH, --at and --manifest-path")
+    run("prove", _with_cargo(arguments, manifest_path, frozen))
+
+
+def _with_cargo(arguments: dict[str, Any], manifest_path: Path | None, frozen: bool) -> dict[str, Any]:
     if manifest_path and manifest_path.name != "Cargo.toml":
         raise click.UsageError("--manifest-path must name a Cargo.toml")
-    arguments["path"] = arguments["path"] or manifest_path
-    run("prove", arguments | ({"locked": True, "offline": True} if frozen else {}))
+    return (
+        arguments | {"path": arguments["path"] or manifest_path} | ({"locked": True, "offline": True} if frozen else {})
+    )
+
+
+@click.command(cls=WithVerusFlags)
+@click.argument("path", type=PATH, required=False)
+@click.option("--write", is_flag=True, help="Change the files, in place of printing a patch.")
+@click.option("--function", "functions", multiple=True, metavar="NAME", help="Shrink only this. Repeatable.")
+@_skip
+@click.option("--timeout", type=_SECONDS, metavar="SECONDS", help="For each function.  [default: 30]")
+@cargo_options
+@verus_options
+def shrink(manifest_path: Path | None, frozen: bool, **arguments: Any) -> None:
+    """Remove the proof text that verified code does not need."""
+    if arguments["path"] and manifest_path:
+        raise click.UsageError("give only one of PATH and --manifest-path")
+    run("shrink", _with_cargo(arguments, manifest_path, frozen))
 
 
 @click.group()
@@ -138,4 +159,4 @@ def cargo_main() -> None:
     main(arguments if named else ["prove", *arguments], prog_name="cargo verus-agent")
 
 
-COMMANDS = [prove, hook, cache]
+COMMANDS = [prove, shrink, hook, cache]

@@ -10,6 +10,7 @@ from verus_agent.cli.commands.shared import PATH, WithVerusFlags, run, verus_opt
 @click.command(cls=WithVerusFlags)
 @click.argument("paths", type=PATH, nargs=-1, metavar="{BEFORE AFTER | --since REV [PATH]}")
 @click.option("--since", metavar="REV", help="Audit all that has changed in git since HEAD left REV.")
+@click.option("--repair", is_flag=True, help="Also allow proof text to change or go, as `prove --repair` may.")
 @click.option("--output-format", type=click.Choice(["full", "json"]), default="full", show_default=True)
 @verus_options
 def audit(**arguments: Any) -> None:

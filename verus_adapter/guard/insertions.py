@@ -28,6 +28,7 @@ class Insertion:
     binds: tuple[str, ...] = ()  # names that it brings into the scope of what follows
     item: Item | None = None
     partner: int = 0  # for an opening brace, where its closing one stands
+    is_value: bool = False  # of its block, which something uses
 
 
 def in_item(item: Item) -> Iterator[Insertion]:
@@ -146,7 +147,10 @@ class _Walker:
         for index, statement in enumerate(block.kids):
             rest = block.kids[index + 1 :]
             if ghost[index]:
-                yield Insertion(statement.start, statement.end, nodes=(statement,), binds=_declared(statement))
+                is_value = not (unit or rest or statement.kind in ("statement", "let"))
+                yield Insertion(
+                    statement.start, statement.end, nodes=(statement,), binds=_declared(statement), is_value=is_value
+                )
             if statement.kind == "statement":
                 inner = statement[0]
                 if inner.kind in ("assert", "assertforall"):

@@ -1,0 +1,1 @@
+"""Work on the proofs that a crate already has: repairing and shrinking them."""
