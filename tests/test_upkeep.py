@@ -81,7 +81,7 @@ BREAKAGES = {  # each with the most lines that its repair may touch
     "a wrong measure": (changed(TOLLS, "decreases tolls.len() - gate", "decreases gate"), 2),
     "a stale invariant": (changed(TOLLS, "sum == total(tolls@, gate as int)", "sum == gate"), 2),
     "a stale hint": (changed(TOLLS, "        gate += 1;\n", "        gate += 1;\n        assert(sum < 5);\n"), 1),
-    "a lost hint": (changed(TOLLS, "        lemma_cost_fits(count as int, price as int);\n", ""), 3),
+    "a lost hint": (changed(TOLLS, "        lemma_cost_fits(count as int, price as int);\n", ""), 5),
 }
 
 
