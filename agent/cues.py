@@ -6,7 +6,7 @@ names a ranker has never seen.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from verus_agent.agent.goals.goal import Goal, Move
@@ -150,6 +150,9 @@ def cued(goal: Goal, moves: Sequence[Move]) -> list[Move]:
         novel = [term for term in compound if term not in known]
         passed = node.kids[node.kind == "call" :] if lemma else ()
         ranks.update([move.tactic, f"{move.tactic} {lemma}"])
+        if passed and node.kind in ("call", "method"):
+            anchor = _anchor(said, passed, known)
+            yield from (f"anchor:{anchor}", f"anchor:{anchor},{len(passed)}", f"anchor:{anchor},{lemma}")
         yield from (f"tactic:{move.tactic}", f"guess:{round(20 * move.prior)}", f"form:{form(node)}")
         yield from (f"moves:{_scale(len(moves))}", f"depth:{goal.depth}", f"breadth:{goal.setting.breadth}")
         yield from (f"says:{_outline(said, 1)}", f"places:{places}", f"lemma:{lemma},{places}")
@@ -180,6 +183,15 @@ def cued(goal: Goal, moves: Sequence[Move]) -> list[Move]:
     ranked = sorted(range(len(moves)), key=lambda number: -moves[number].prior)
     cues = {number: _unique(describe(moves[number])) for number in ranked}
     return [replace(move, cues=cues[number]) for number, move in enumerate(moves)]
+
+
+def _anchor(said: Node, passed: Sequence[Node], known: Collection[Node]) -> str:
+    """How many of a call's arguments are the operands of one term of its conclusion that the goal has."""
+    arguments = {node[0] if node.kind in ("cast", "view") else node for node in passed}
+    terms = (part for part in _parts([said]) if part.kids and part in known)
+    held = (arguments.intersection(kid[0] if kid.kind in ("cast", "view") else kid for kid in t.kids) for t in terms)
+    most = max(map(len, held), default=0)
+    return "all" if most == len(arguments) else str(min(most, 2))
 
 
 def _outermost(node: Node) -> Iterator[Node]:

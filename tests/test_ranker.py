@@ -7,17 +7,20 @@ import msgspec
 import pytest
 from support import FILL, VERUS, cli, in_verus, load, source, write
 
-from verus_agent.agent.cues import FORMS
+from verus_agent.agent.cues import FORMS, cued
 from verus_agent.agent.guidance import DEFERRED
+from verus_agent.agent.gym import Gym
 from verus_agent.agent.premises.lemma import lemma_of
 from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.settings import Settings
+from verus_agent.agent.tactics.lemma_use import Use
 from verus_agent.models.ranker import lessons, stored
 from verus_agent.models.ranker.guide import Guide
 from verus_agent.models.ranker.lessons import Lesson
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.runner import Runner
+from verus_agent.verus_adapter.syntax.printer import show
 
 SQUARE = "proof fn square(x: int)\n    requires x > 1,\n    ensures x * x > x,\n{\n}"
 LEMMAS = {
@@ -108,6 +111,33 @@ async def test_a_move_that_was_ranked_too_low_is_still_tried_and_teaches(tmp_pat
     [lesson] = (lesson for lesson in lessons.from_trace(report.trace, {}) if lesson.moves)
     assert sum(needed for _, needed in lesson.moves) == lesson.size < len(lesson.moves)
     assert 0 < report.trace.searches[0].units_to_proof <= report.trace.searches[0].units
+
+
+JOINED = """
+uninterp spec fn weight(s: Seq<int>) -> int;
+
+axiom fn weights_add(s: Seq<int>, t: Seq<int>)
+    ensures
+        weight(s + t) == weight(s) + weight(t),
+;
+
+proof fn thrice(s: Seq<int>, t: Seq<int>)
+    ensures
+        weight(s + t + s + s) == 3 * weight(s) + weight(t),
+{
+}
+"""
+
+
+@pytest.mark.verus
+async def test_a_retrieved_lemma_is_anchored_at_each_concatenation(tmp_path):
+    gym = await Gym.open(write(tmp_path, {"task.rs": in_verus(JOINED)}))
+    episode = await gym.init_search("thrice")
+    goal = episode.goal(next(episode.places()))
+    use = Use(goal, *goal.setting.own_lemmas)
+    moves = cued(goal, [move for bindings in use.anchored() for move in use.moves(bindings, 0.5)])
+    anchored = {show(move.statement) for move in moves if "anchor:all" in move.cues}
+    assert anchored == {"weights_add(s + t + s, s);", "weights_add(s + t, s);", "weights_add(s, t);"}
 
 
 @pytest.mark.verus

@@ -80,6 +80,13 @@ def _leaves(node: Node) -> int:
     return sum(map(_leaves, node.kids)) if node.is_("binary", "+", "-", "*") else 1
 
 
+def _may_join(node: Node) -> bool:
+    """Without types, a plain sum with no number in it may as well be of sequences."""
+    if node.is_("binary", "+"):
+        return all(map(_may_join, node.kids))
+    return value_of(node) is None and not node.is_("binary", "-", "*") and not node.is_("unary", "-")
+
+
 def _binary(node: Node) -> Node:
     left, right = node.kids
     match node.text:
@@ -94,7 +101,7 @@ def _binary(node: Node) -> Node:
         case "==" | "<==>" if left in (TRUE, FALSE) or right in (TRUE, FALSE):
             known, other = (left, right) if left in (TRUE, FALSE) else (right, left)
             return other if known == TRUE else negate(other)
-        case "+" | "-" | "*":
+        case "+" | "-" | "*" if not _may_join(node):
             folded = Linear.of(node).node()
             return folded if _leaves(folded) < _leaves(node) else node
         case "/" | "%" if (a := value_of(left)) is not None and (b := value_of(right)) and b > 0:

@@ -154,12 +154,19 @@ class Use:
         ]
         pairs = [(pattern, pair) for pair in self.goal.counterparts for pattern in compared]
         pairs += [(pattern, term) for pattern, _ in self.patterns for term in self.goal.by_head.get(head(pattern), ())]
+        joins = (term for claim in self.conclusions for term in claim.walk() if self._is_join(term))
+        pairs += [(join, term) for join in joins for term in self.goal.by_head.get("", ()) if term.is_("binary", "+")]
         seen = set[frozenset[tuple[str, Node]]]()
         for pattern, term in pairs:
             found = self._solved(match(pattern, term, self.names, {}) or {})
             if len(found) == len(self.names) and frozenset(found.items()) not in seen and self.accepts(found):
                 seen.add(frozenset(found.items()))
                 yield found
+
+    def _is_join(self, term: Node) -> bool:
+        """A sum of two collections says as much as an application does."""
+        types = dict(zip(map(var, self.names), self.prototype.parameters, strict=False))
+        return term.is_("binary", "+") and all(types.get(kid, OPAQUE).name in COLLECTIONS for kid in term.kids)
 
     def _solved(self, bindings: Bindings) -> Bindings:
         """With each parameter that a precondition equates with a term of the others."""
@@ -216,7 +223,8 @@ class Use:
 
     def at(self, claims: Sequence[Node], bindings: Bindings, types: Mapping[str, Ty]) -> Node:
         wanted = dict(zip(self.names, self.prototype.parameters, strict=False))
-        actuals = {var(name): view(term) if wanted[name].name == "Seq" else term for name, term in bindings.items()}
+        viewed = {n for n, term in bindings.items() if wanted[n].name == "Seq" != self.goal.env.type_of(term).name}
+        actuals = {var(name): view(term) if name in viewed else term for name, term in bindings.items()}
         return simplify(substitute(retyped(without_triggers(both(claims)), types, self.goal.env), actuals))
 
     def call(self, bindings: Bindings, types: Mapping[str, Ty], env: Env) -> Node | None:
