@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 LOOP: Cues = ("loop",)  # stands for the goal of a loop's candidates
 _SURE, _LIKELY, _POSSIBLE = 0.4, 0.03, 0.004  # chances that a move is needed
 _LIKELY_CLAUSE = 0.03
-_LEMMAS, _RELEVANT = 8, 0.3
+_LEMMAS, _RELEVANT = 8, 0.03  # a lemma that is never matched is never learnt, and the move head sifts its calls
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,10 @@ class Guide:
         return [min(size * (0.7 + 0.6 * value), 1) for size, value in zip(sizes, learnt, strict=True)]
 
     def retrieve(self, goal: Goal, premises: Sequence[Premise]) -> Sequence[Premise]:
-        chances = self.scores.lemmas(of_goal(goal), [premise.lemma for premise in premises]) if premises else []
+        chances: Sequence[float] = (
+            self.scores.lemmas(of_goal(goal), [premise.lemma for premise in premises]) if premises else []
+        )
+        chances = self._varied(chances, [(premise.name,) for premise in premises])
         best = sorted(zip(chances, premises, strict=True), key=lambda pair: -pair[0])[:_LEMMAS]
         return [premise for chance, premise in best if chance >= _RELEVANT]
 
