@@ -11,6 +11,7 @@ from verus_agent.agent.episode import Episode
 from verus_agent.agent.guidance import Ranker
 from verus_agent.agent.gym import Gym
 from verus_agent.agent.memory import Memory
+from verus_agent.agent.refuting.counterexamples import counterexamples
 from verus_agent.agent.remainder import remainder
 from verus_agent.agent.report import CrateReport, FunctionReport, Progress, Seconds, Status
 from verus_agent.agent.schemas.harvest import closed_goals, whole_lemmas
@@ -200,6 +201,8 @@ class _Proving:
         remainders = {episode.target: remainder(episode) for episode in failed}
         seconds = min(self.budget.seconds, self.settings.deadline.remaining)
         left = await obligations_left(surveyed, {episode.target: episode.base for episode in failed}, seconds)
+        seconds = min(self.budget.seconds, self.settings.deadline.remaining)
+        refuted = await counterexamples(surveyed, [episode.setting for episode in failed], seconds)
         drafted: set[Target] = set()
         if self.settings.keep_partial:
             drafts = {target: found.draft for target, found in remainders.items() if found.draft}
@@ -212,7 +215,8 @@ class _Proving:
                 reports.append(FunctionReport(target, status, (), reliance.given, reliance.trusted, cached=remembered))
             elif target in remainders:
                 rest = left.get(target) or errors
-                reports.append(FunctionReport(target, status, rest, (), (), remainders[target], target in drafted))
+                report = FunctionReport(target, status, rest, (), (), remainders[target], target in drafted)
+                reports.append(replace(report, counterexample=refuted.get(target)))
             else:
                 reports.append(FunctionReport(target, status, errors))
         return accepted, reports

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from verus_agent.agent.refuting.counterexamples import Counterexample
 from verus_agent.agent.remainder import Remainder
 from verus_agent.agent.trace import Trace
 from verus_agent.verus_adapter.crate import Crate, Target
@@ -38,6 +39,7 @@ class FunctionReport:
     drafted: bool = False  # the accepted text holds its draft
     cached: bool = False  # its proof was remembered, and passed the gate again
     removed: Sequence[str] = ()  # the asserts that a repair took out
+    counterexample: Counterexample | None = None
 
     @property
     def errors(self) -> Sequence[Diagnostic]:

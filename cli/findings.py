@@ -63,6 +63,7 @@ def _of_function(function: FunctionResult, crate: CrateResult, written: bool) ->
         for goal in function.goals
         for line in (f"goal left: {goal.claim}", *(f"  assuming: {fact}" for fact in goal.assuming))
     ]
+    left[:0] = [f"note: {function.counterexample}"] * bool(function.counterexample)
     for error in function.errors:
         fate = f" ({_FATES[function.status]} for {name})"
         yield _of_error("unproved", error, fate, place, left if error is function.errors[-1] else ())

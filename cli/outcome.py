@@ -52,6 +52,10 @@ def repair_advice(target: Target, errors: Sequence[Diagnostic]) -> list[str]:
 def _notes(function: FunctionReport) -> Iterator[str]:
     remainder, fate = function.remainder, "gets the best draft" if function.drafted else "is unchanged"
     yield f"note: {function.status.value} for `{function.target.name}`, which {fate}"
+    if function.counterexample:
+        yield f"note: {function.counterexample}"
+        if function.counterexample.confirmed:  # no goal or budget would help
+            return
     yield from _listed("invariant that holds", remainder.invariants)
     for goal in remainder.goals[:_MOST_GOALS]:
         yield f"goal left: {goal.claim}"

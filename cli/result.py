@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from verus_agent.agent.guidance import Spent
+from verus_agent.agent.refuting.counterexamples import Counterexample
 from verus_agent.agent.remainder import OpenGoal
 from verus_agent.agent.report import CrateReport, FunctionReport, Seconds, Status
 from verus_agent.cli.messages import in_crate
@@ -72,6 +73,7 @@ class FunctionResult(msgspec.Struct, frozen=True):
     drafted: bool
     cached: bool
     removed: list[str] = []  # the asserts that a repair took out
+    counterexample: Counterexample | None = None
 
 
 class CrateResult(msgspec.Struct, frozen=True):
@@ -130,6 +132,7 @@ def _function(function: FunctionReport, sources: Mapping[Path, Source]) -> Funct
         function.drafted,
         function.cached,
         list(function.removed),
+        function.counterexample,
     )
 
 

@@ -1,0 +1,1 @@
+"""Looks for a small input on which a contract is false."""
