@@ -57,6 +57,7 @@ def test_one_function_is_written_while_another_fails(tmp_path):
         "15 |     cells\n"
         "   |     ----- at the end of the function body\n"
         "   = note: no proof found for `overfill`, which is unchanged\n"
+        "   = note: `cells.len() == n + 1` looks false for n = 0, where the result seems to be vec![]\n"
         "   = invariant that holds: i <= n\n"
         "   = invariant that holds: cells.len() == i\n"
         "   = invariant that holds: cells.len() <= i\n"
