@@ -93,7 +93,7 @@ def touched(before, after):
 def test_a_breakage_is_mended_by_a_small_diff_that_keeps_the_comments(name, tmp_path):
     broken, most = BREAKAGES[name]
     task = write(tmp_path, {"tolls.rs": broken})
-    finished = cli("prove", task, "--repair")
+    finished = cli("prove", task, "--repair", "--max-runs=1", "--max-units=2000000", "--no-library")
     assert finished.returncode == 0, finished.stdout + finished.stderr
     assert verifies(task)
     assert 0 < len(touched(broken, task.read_text())) <= most
@@ -105,7 +105,7 @@ def test_a_breakage_is_mended_by_a_small_diff_that_keeps_the_comments(name, tmp_
 @pytest.mark.parametrize(("name", "status"), [("a stale hint", 1), ("a renamed lemma", 2)])
 def test_without_the_flag_nothing_goes_and_the_flag_is_named(name, status, tmp_path):
     task = write(tmp_path, {"tolls.rs": BREAKAGES[name][0]})
-    finished = cli("prove", task, "--max-runs", 1)
+    finished = cli("prove", task, "--max-runs=1", "--max-units=100000")
     assert (finished.returncode, task.read_text()) == (status, BREAKAGES[name][0])
     assert "--repair may change or remove it" in finished.stdout + finished.stderr
 

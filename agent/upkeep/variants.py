@@ -74,7 +74,7 @@ class _Editor:
         """A bound has changed, and with it its neighbours, its multiples and its square."""
         numbers = {token: value for token in tokens if (value := _value(token)) and value > 1}
         pairs = [p for p in self._pairs if any(abs(n - p[0]) <= 1 or not n % p[0] for n in numbers.values())]
-        pairs.sort(key=lambda p: (self._pairs[p], p[0] not in numbers.values(), abs(math.log(p[0] / p[1]))))
+        pairs.sort(key=lambda p: (self._pairs[p], round(abs(math.log(p[0] / p[1]))), p[0] not in numbers.values()))
         for (old, new), most in itertools.product(pairs[:_PAIRS], (0, 1, 2)):
             splices = []
             for token, value in numbers.items():
