@@ -18,7 +18,7 @@ import transformers
 from verus_agent.agent.trace import Trace
 from verus_agent.models.batching import epoch
 from verus_agent.models.devices import Device, Team
-from verus_agent.models.encoding import Encoded
+from verus_agent.models.examples import Example
 from verus_agent.models.learner import Learner
 from verus_agent.models.model import ProofModel
 from verus_agent.models.network import Network, value
@@ -97,9 +97,10 @@ def sampling(model: ProofModel, prompts: Sequence[Prompt], size: Size) -> tuple[
     return plain, ours
 
 
-def training(network: Network, examples: Sequence[Encoded], size: Size, *, checkpointing: bool) -> tuple[Work, Work]:
+def training(model: ProofModel, steps: Sequence[Example], size: Size, *, checkpointing: bool) -> tuple[Work, Work]:
     """The plain loop accumulates one example at a time, and never recomputes activations."""
-    places = epoch(list(map(len, examples)), size.batch_size, "0")[: size.batches]
+    network, examples = model.network, list(map(model.encoder.example, steps))
+    places = epoch(list(map(len, examples)), [e.origin.function for e in steps], size.batch_size, "0")[: size.batches]
     batches = [[examples[place] for place in batch] for batch in places]
     tokens = sum(len(example) for batch in batches for example in batch)
     learner = Learner(network, Team(), examples, size.batch_size)
@@ -155,9 +156,8 @@ def measure(shape: str, device: Device, size: Size) -> None:
     row("Scored goals, no common start", scoring(model, strangers), plain)
     row("Sampled tokens", sampling(model, prompts, size))
     network.adapt(Recipe(shape).rank, 0, checkpointing=False)
-    encoded = list(map(model.encoder.example, steps))
-    plain = row("Training tokens", training(network, encoded, size, checkpointing=True))
-    row("Training tokens, no checkpointing", training(network, encoded, size, checkpointing=False), plain)
+    plain = row("Training tokens", training(model, steps, size, checkpointing=True))
+    row("Training tokens, no checkpointing", training(model, steps, size, checkpointing=False), plain)
 
 
 def main() -> None:

@@ -108,7 +108,7 @@ class LanguageLearner:
         examples += searched.examples(Trace.load(path) for paths in pools.traces.values() for path in paths)
         if not examples:
             raise ToolError("the first model has no proof to learn from; give --human")
-        training = Training(list(dict.fromkeys(examples)), self.recipe, out, Device.choose(), start=base)
+        training = Training(examples, self.recipe, out, Device.choose(), start=base)
         training.run(save_every=20, report=lambda _: checkpoint())
 
     def judge(self, model: Path, traces: Iterable[Trace]) -> list[tuple[float, float]]:

@@ -2,16 +2,19 @@
 
 import gc
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched
 
 import torch
 
 from verus_agent.models.devices import Device
+from verus_agent.models.encoding import Encoded
+from verus_agent.models.packing import Row, rows
 from verus_agent.verus_adapter.errors import ToolError
 
-_POOL = 32  # batches that are sorted together: more would pad less, and vary less from epoch to epoch
+_POOL = 4  # batches that are sorted together: more would pad less, but each would hold fewer kinds of example
 
 
 class OutOfMemory(ToolError):
@@ -22,11 +25,12 @@ class OutOfMemory(ToolError):
 class Batcher:
     limit: int  # tokens in a batch, with padding; it shrinks to what fits
     shortest: float = 0  # an item in a batch, as a share of the longest
+    shared: float = 0  # how much of an example a row must already hold, for it to join that row
 
     @classmethod
     def on(cls, device: Device, scale: int = 1) -> Batcher:
-        """Padding costs a GPU less than another pass would, and a CPU more."""
-        return cls(scale * 32_768) if device.is_gpu else cls(scale * 4096, 0.8)
+        """Padding and long rows cost a GPU less than another pass would, and a CPU more."""
+        return cls(scale * 32_768) if device.is_gpu else cls(scale * 4096, 0.95, 0.15)
 
     def run[T, R](
         self, work: Callable[[list[T]], R], items: Sequence[T], size: Callable[[T], int]
@@ -58,12 +62,34 @@ class Batcher:
         found = {p: r for places, results in self.run(work, items, size) for p, r in zip(places, results, strict=True)}
         return [found[place] for place in range(len(items))]
 
+    def packed[R](
+        self, work: Callable[[list[Row]], R], examples: Sequence[Encoded], width: int
+    ) -> Iterator[tuple[list[int], R]]:
+        """As `run`, in rows of up to `width` tokens. Each example of a row that is too much may still fit alone."""
+        left = dict(enumerate(examples))
+        while left:
+            numbers, width = list(left), min(width, self.limit)
+            made, held = zip(*rows(list(left.values()), width, self.shared), strict=True)
+            try:
+                for batch, result in self.run(work, made, len):
+                    places = [numbers[place] for row in batch for place in held[row]]
+                    for place in places:
+                        del left[place]
+                    yield places, result
+            except OutOfMemory:
+                if not width:
+                    raise
+                width = 0
 
-def epoch(lengths: Sequence[int], size: int, seed: str) -> list[list[int]]:
-    """Every place once, in batches of similar lengths, in random order."""
-    draw, places = random.Random(seed), list(range(len(lengths)))
-    draw.shuffle(places)
-    pools = (sorted(pool, key=lengths.__getitem__) for pool in batched(places, size * _POOL, strict=False))
+
+def epoch(lengths: Sequence[int], kin: Sequence[Hashable], size: int, seed: str) -> list[list[int]]:
+    """Every place once, in batches of similar lengths, in random order. Kin begin alike, and so stay together."""
+    draw, groups = random.Random(seed), defaultdict(list)
+    for place, key in enumerate(kin):
+        groups[key].append(place)
+    longest = {place: max(lengths[other] for other in group) for group in groups.values() for place in group}
+    places = [place for group in draw.sample(list(groups.values()), len(groups)) for place in group]
+    pools = (sorted(pool, key=longest.__getitem__) for pool in batched(places, size * _POOL, strict=False))
     batches = [list(batch) for pool in pools for batch in batched(pool, size, strict=False)]
     draw.shuffle(batches)
     return batches

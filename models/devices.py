@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 
 import torch
@@ -45,6 +45,10 @@ class Device:
 class Team:
     rank: int = 0
     size: int = 1
+
+    def share(self, items: Sized) -> slice:
+        """This process's."""
+        return slice(len(items) * self.rank // self.size, len(items) * (self.rank + 1) // self.size)
 
     def sum(self, tensor: torch.Tensor) -> torch.Tensor:
         """In place, over all the processes. Each must make the same calls."""

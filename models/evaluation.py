@@ -20,15 +20,10 @@ def auc(scores: Sequence[float], positive: Sequence[bool]) -> float | None:
     return wins / len(high) / len(low) if high and low else None
 
 
-@torch.no_grad()
 def evaluate(network: Network, team: Team, held_out: Sequence[tuple[Example, Encoded]]) -> Metrics:
-    def measure(batch: list[Encoded]) -> list[torch.Tensor]:
-        return list(torch.stack(network.losses(batch), 1))
-
     encoded = [tokens for _, tokens in held_out]
     table = torch.zeros(len(encoded) + 1, 3, device=network.device.place)  # never empty: the processes meet here
-    if own := Batcher.on(network.device).map(measure, encoded[team.rank :: team.size], len):
-        table[team.rank : -1 : team.size] = torch.stack(own)
+    table[team.share(encoded)] = network.measure(Batcher.on(network.device), encoded[team.share(encoded)])
     steps, sizes, values = team.sum(table)[:-1].T.tolist()
     tokens = sum(len(example.answer) for example in encoded)
     goals = [(e, value) for (e, _), value in zip(held_out, values, strict=True) if e.bucket is not None]

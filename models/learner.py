@@ -9,6 +9,7 @@ from verus_agent.models.batching import Batcher
 from verus_agent.models.devices import Team
 from verus_agent.models.encoding import Encoded
 from verus_agent.models.network import Network
+from verus_agent.models.packing import Row
 from verus_agent.verus_adapter.errors import ToolError
 
 
@@ -23,7 +24,7 @@ class Learner:
         self._tokens = share * sum(len(example.answer) for example in examples) or 1
         self._goals = share * sum(example.bucket is not None for example in examples) or 1
 
-    def _gradient(self, batch: list[Encoded]) -> Tensor:
+    def _gradient(self, batch: list[Row]) -> Tensor:
         """With the loss last. It adds to nothing, so a batch that fails half-way can be tried again in parts."""
         steps, sizes, _ = self._network.losses(batch)
         loss = steps.sum() / self._tokens + sizes.sum() / self._goals
@@ -35,7 +36,7 @@ class Learner:
         sizes = [parameter.numel() for parameter in self._parameters.values()]
         total = torch.zeros(sum(sizes) + 1, device=self._network.device.place)
         self._network.train()
-        for _, gradient in self._batcher.run(self._gradient, batch[self._team.rank :: self._team.size], len):
+        for _, gradient in self._batcher.packed(self._gradient, batch[self._team.share(batch)], self._network.widest):
             total += gradient
         self._network.eval()
         gradient, loss = self._team.sum(total)[:-1], total[-1].item()

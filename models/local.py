@@ -17,7 +17,7 @@ from verus_agent.models.recipe import Manifest, require_extra
 if TYPE_CHECKING:
     from verus_agent.models.model import ProofModel
 
-_SAMPLES, _TEMPERATURE = 8, 0.8
+SAMPLES, TEMPERATURE = 8, 0.8
 _LEAST_VALUE = 0.05  # so that a wrong judgement delays a goal, and does not bury it
 
 
@@ -72,7 +72,7 @@ class LocalModel:
 
     def _sample(self, prompts: list[Prompt]) -> list[list[Suggestion]]:
         def sample(model: ProofModel) -> list[list[Suggestion]]:
-            drawn = model.sample(prompts, _SAMPLES, temperature=_TEMPERATURE, seed=next(self._seeds))
+            drawn = model.sample(prompts, SAMPLES, temperature=TEMPERATURE, seed=next(self._seeds))
             self.spent.answer_tokens += sum(sample.tokens for samples in drawn for sample in samples)
             return [list(dict.fromkeys(Suggestion(s.text, s.log_probability) for s in samples)) for samples in drawn]
 

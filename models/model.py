@@ -8,10 +8,9 @@ from pathlib import Path
 import torch
 from transformers import PreTrainedTokenizerBase
 
-from verus_agent.models import scoring
 from verus_agent.models.batching import Batcher
 from verus_agent.models.devices import Device
-from verus_agent.models.encoding import Encoder
+from verus_agent.models.encoding import Encoded, Encoder
 from verus_agent.models.network import Network
 from verus_agent.models.prompts import Prompt
 from verus_agent.models.recipe import Recipe
@@ -76,6 +75,7 @@ class ProofModel:
         """For each `Ask.PROOFSIZE` prompt, in [0, 1], how likely its goal is to have a short proof."""
         with self._turn:
             encoded = list(map(self.encoder.prompt, prompts))
-            fitting = [prompt for prompt in encoded if len(prompt) <= self.network.window]
-            found = dict(zip(fitting, scoring.values(self.network, self._scoring, fitting), strict=True))
+            fitting = [prompt for prompt in dict.fromkeys(encoded) if len(prompt) <= self.network.window]
+            table = self.network.measure(self._scoring, list(map(Encoded, fitting)))
+            found = dict(zip(fitting, table[:, 2].tolist(), strict=True))
         return [found.get(prompt, _UNKNOWN) for prompt in encoded]

@@ -11,9 +11,13 @@ from torch.nn import functional
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
+from verus_agent.models.batching import Batcher
 from verus_agent.models.devices import Device
 from verus_agent.models.encoding import Encoded
+from verus_agent.models.packing import Row
 from verus_agent.models.prompts import BUCKETS
+
+_ROW = 1024  # tokens; a longer row shares more, but attention costs its square
 
 
 class Network(nn.Module):
@@ -31,6 +35,7 @@ class Network(nn.Module):
             and not getattr(language, "_is_stateful", False)
             and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
         )
+        self.widest = min(_ROW, self.window) * self.takes_masks  # of a row that holds several examples
         self.eval()
 
     def adapt(self, rank: int, seed: int, *, checkpointing: bool) -> None:
@@ -88,19 +93,32 @@ class Network(nn.Module):
             # Models differ widely in the scale of their last layer, and one learning rate must suit all.
             return logits, self.head(functional.layer_norm(judged[0].float(), judged[0].shape[-1:]))
 
-    def losses(self, batch: Sequence[Encoded]) -> tuple[Tensor, Tensor, Tensor]:
-        """For each example: the loss summed over its answer, the loss on its bucket, and its value."""
-        tokens = self.tensor([(*example.prompt, *example.answer[:-1]) for example in batch])
-        ends = [row * tokens.shape[1] + len(example.prompt) - 1 for row, example in enumerate(batch)]
-        answered = [(row, ends[row] + n, token) for row, e in enumerate(batch) for n, token in enumerate(e.answer)]
-        rows, places, wanted = torch.tensor(answered, dtype=torch.long).view(-1, 3).to(tokens.device).T
-        judges, buckets = self.tensor([ends, [-1 if e.bucket is None else e.bucket for e in batch]])
+    def losses(self, batch: Sequence[Row]) -> tuple[Tensor, Tensor, Tensor]:
+        """For each example of each row: the loss summed over its answer, the loss on its bucket, and its value."""
+        tokens, inputs = self.tensor([row.tokens for row in batch]), {}
+        width = tokens.shape[1]
+        if any(row.branches for row in batch):  # or else the padding follows all that is read, and needs no mask
+            order, ends = torch.arange(width, device=tokens.device), self.tensor([row.ends for row in batch])
+            sees = (order <= order[:, None]) & (order[:, None] < ends[:, None])
+            inputs = {"attention_mask": self.mask(sees), "position_ids": self.tensor([row.depths for row in batch])}
+        placed = [(e, [n * width + at for at in places]) for n, row in enumerate(batch) for e, places in row.examples]
+        answered = [(n, places[k], token) for n, (e, places) in enumerate(placed) for k, token in enumerate(e.answer)]
+        owners, predicts, wanted = torch.tensor(answered, dtype=torch.long).view(-1, 3).to(tokens.device).T
+        judged = [(places[0], -1 if e.bucket is None else e.bucket) for e, places in placed]
+        judges, buckets = self.tensor(judged).T
         with self.device.autocast():
-            # The padding follows all that is read, so it needs no mask, and attention can use its fastest kernel.
-            logits, sizes = self.read(places, judges, input_ids=tokens, use_cache=False)
+            logits, sizes = self.read(predicts, judges, input_ids=tokens, use_cache=False, **inputs)
         by_token = functional.cross_entropy(logits, wanted, reduction="none")
-        by_example = sizes.new_zeros(len(batch)).index_add(0, rows, by_token)
+        by_example = sizes.new_zeros(len(placed)).index_add(0, owners, by_token)
         return by_example, functional.cross_entropy(sizes, buckets, reduction="none", ignore_index=-1), value(sizes)
+
+    @torch.inference_mode()
+    def measure(self, batcher: Batcher, examples: Sequence[Encoded]) -> Tensor:
+        """The three `losses` of each example."""
+        table = torch.zeros(len(examples), 3, device=self.device.place)
+        for places, losses in batcher.packed(self.losses, examples, self.widest):
+            table[places] = torch.stack(losses, 1)
+        return table
 
 
 def value(logits: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ def lines(prompt: Prompt, budget: int, cost: Callable[[str], int]) -> list[str]:
 
 
 def _lines(prompt: Prompt) -> Iterator[_Line]:
-    """What the goals of one function have in common comes first, so that scoring can share its work."""
+    """What the goals of one function have in common comes first, so that a pass can share its work."""
 
     def section(heading: str, texts: Sequence[str], step: float) -> list[_Line]:
         return [_Line(f"{heading}:\n", f"{text}\n", step * place) for place, text in enumerate(texts, 1) if text]

@@ -9,6 +9,7 @@ from transformers import DynamicCache, GenerationConfig
 
 from verus_agent.models.encoding import Encoded, Tokens
 from verus_agent.models.network import Network
+from verus_agent.models.packing import Row
 
 type Drawn = tuple[Tokens, float]  # with its log-probability at temperature 1
 
@@ -108,5 +109,5 @@ class Sampler:
             torch.manual_seed(int(tokens.new_empty(()).random_(generator=self.generator)))
             written = network.language.generate(tokens, attention_mask=torch.ones_like(tokens))
         answers = [self._ended(row[len(prompt) :]) for row in written.tolist()]
-        losses = network.losses([Encoded(prompt, answer) for answer in answers])[0]
+        losses = network.losses([Row.of(Encoded(prompt, answer)) for answer in answers])[0]
         return list(zip(answers, (-losses).tolist(), strict=True))

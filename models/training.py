@@ -60,6 +60,7 @@ class Training:
         drawn = self._drawn(training, recipe.max_examples)
         self._held_out = self._drawn(held_out, min(recipe.max_examples or _MOST_HELD_OUT, _MOST_HELD_OUT))
         self._examples = [encoded for _, encoded in drawn]
+        self._kin = [example.origin.function for example, _ in drawn]
         if not drawn:
             raise ToolError("every example is too long; raise --prompt-tokens or --answer-tokens")
         kinds = Counter(example.prompt.ask.name.lower() for example, _ in drawn)
@@ -69,17 +70,20 @@ class Training:
             self.network.adapt(recipe.rank, recipe.seed, checkpointing=checkpointing)
 
     def _drawn(self, examples: Sequence[Example], most: int | None) -> list[tuple[Example, Encoded]]:
-        """In an order that their files' names and order do not change. A goal or an answer is never cut to fit."""
-        recipe, drawn = self._recipe, list[tuple[Example, Encoded]]()
-        for example in sorted(examples, key=lambda example: digest(recipe.seed, example)):
+        """Function by function, in an order that their files' names and order do not change, and with no repeats.
+
+        A goal or an answer is never cut to fit.
+        """
+        recipe, drawn = self._recipe, dict[Encoded, Example]()
+        for example in sorted(examples, key=lambda e: (digest(recipe.seed, e.origin.function), digest(e))):
             if len(drawn) == most:
                 break
             encoded = self._encoder.example(example)
             if len(encoded.prompt) <= recipe.prompt_tokens and len(encoded.answer) <= recipe.answer_tokens:
-                drawn.append((example, encoded))
+                drawn.setdefault(encoded, example)
             else:
                 self.too_long += 1
-        return drawn
+        return [(example, encoded) for encoded, example in drawn.items()]
 
     def run(
         self,
@@ -96,8 +100,8 @@ class Training:
         ):
             learner = Learner(self.network, team, self._examples, self._recipe.batch_size)
             self._begin(learner, team, steps)
-            lengths, seed = list(map(len, self._examples)), self._recipe.seed
-            epochs = (epoch(lengths, self._recipe.batch_size, f"{seed} {number}") for number in itertools.count())
+            lengths, size, seed = list(map(len, self._examples)), self._recipe.batch_size, self._recipe.seed
+            epochs = (epoch(lengths, self._kin, size, f"{seed} {number}") for number in itertools.count())
             for step, places in itertools.islice(
                 enumerate(itertools.chain.from_iterable(epochs)), self.manifest.steps, steps
             ):

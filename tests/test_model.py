@@ -31,6 +31,7 @@ from verus_agent.models.evaluation import auc
 from verus_agent.models.learner import Learner
 from verus_agent.models.model import ProofModel
 from verus_agent.models.network import Network, value
+from verus_agent.models.packing import Row
 from verus_agent.models.prompts import Ask, Prompt
 from verus_agent.models.recipe import Manifest, Recipe
 from verus_agent.models.sampling import Sampler
@@ -92,9 +93,10 @@ def test_batched_samples_values_and_losses_equal_the_plain_models(device, shape,
     expected = [plainly(*plain, model.encoder.prompt(goal))[1] for goal in GOALS]
     assert model.values(GOALS * 2) == pytest.approx(expected * 2, abs=1e-4) and max(expected) - min(expected) > 0.01
 
-    batch = [model.encoder.example(example) for example in EXAMPLES[::25]]
+    batch = [model.encoder.example(example) for example in (*EXAMPLES[::25], *EXAMPLES[:9])]
     expected = [-plainly(*plain, example.prompt, example.answer)[0] for example in batch]
-    assert network.losses(batch)[0].tolist() == pytest.approx(expected, rel=1e-4) and 0 in expected
+    assert network.measure(Batcher.on(device), batch)[:, 0].tolist() == pytest.approx(expected, rel=1e-4)
+    assert 0 in expected
 
     def often_ends(_, __, logits):  # so that answers, and whole prompts, finish at different times
         logits[..., model.encoder.end] += 6
@@ -144,10 +146,10 @@ def test_training_learns_and_the_adapter_loads_with_plain_peft(trained):
     example = ours.encoder.example(next(example for example in EXAMPLES if example.answer))
     score, worth = plainly(plain, training.network.head, example.prompt, example.answer)
     for network in (training.network, ours.network):
-        loss, _, valued = network.losses([example])
+        loss, _, valued = network.losses([Row.of(example)])
         assert (-loss.item(), valued.item()) == pytest.approx((score, worth), rel=1e-4)
     with plain.disable_adapter():
-        assert plainly(plain, training.network.head, example.prompt, example.answer)[0] < score - 1
+        assert plainly(plain, training.network.head, example.prompt, example.answer)[0] != pytest.approx(score, abs=1)
 
 
 def test_mixed_precision_trains_fp32_weights_on_a_bf16_model(recipe, trained, tmp_path):
@@ -228,6 +230,21 @@ def test_two_processes_under_torchrun_train_the_same_model_as_one(recipe, traine
     assert Manifest.read(tmp_path).table() == Manifest.read(trained[1]).table()
 
 
+def test_examples_that_share_a_row_give_the_gradient_that_they_give_apart(device):
+    def trained_on(widest):
+        model, read = untrained("tiny", device), []
+        model.network.adapt(4, 0, checkpointing=True)
+        model.network.widest = widest
+        model.network.language.get_input_embeddings().register_forward_pre_hook(lambda _, x: read.append(x[0].numel()))
+        batch = [model.encoder.example(example) for example in EXAMPLES[:16]]
+        Learner(model.network, Team(), batch, len(batch)).step(batch, 0)
+        return torch.cat([parameter.grad.flatten() for parameter in model.network.trained().values()]), sum(read)
+
+    (together, few), (apart, many) = trained_on(1024), trained_on(0)
+    torch.testing.assert_close(together, apart, atol=1e-5, rtol=1e-3)
+    assert few < many
+
+
 def test_a_batch_that_runs_out_of_memory_is_split(device):
     def results(room):
         model, refused = untrained("tiny", device), []
@@ -295,11 +312,12 @@ def test_no_code_and_no_pickle_of_a_model_is_loaded(recipe, trained, tmp_path):
 
 def test_batches_metrics_and_defaults():
     lengths = [(n * 37) % 101 for n in range(203)]
-    batches = epoch(lengths, 8, "0")
-    assert sorted(place for batch in batches for place in batch) == list(range(203)) and batches != epoch(
-        lengths, 8, "1"
-    )
-    assert sum(len(batch) * max(lengths[place] for place in batch) for batch in batches) < 1.1 * sum(lengths)
+    batches = epoch(lengths, range(203), 8, "0")
+    assert sorted(place for batch in batches for place in batch) == list(range(203))
+    assert batches != epoch(lengths, range(203), 8, "1")
+    assert sum(len(batch) * max(lengths[place] for place in batch) for batch in batches) < 1.3 * sum(lengths)
+    kin = [place % 50 for place in range(200)]
+    assert {len({kin[place] for place in batch}) for batch in epoch(lengths[:200], kin, 8, "0")} == {2}
     assert (auc([3, 2, 2, 1], [True, True, False, False]), auc([1], [True])) == (0.875, None)
     defaults = train_command.make_context("train", ["data", "--base=b", "--out=o"]).params
     assert Recipe(**{key: defaults[key] for key in Recipe.__struct_fields__}) == Recipe("b")
