@@ -10,15 +10,16 @@ from verus_agent.agent.goals.checking import Round
 from verus_agent.agent.goals.expansion import Expander, subgoal
 from verus_agent.agent.goals.goal import Goal, Move, Setting
 from verus_agent.agent.goals.graph import Place, Vertex
+from verus_agent.agent.goals.hunches import follow
 from verus_agent.agent.goals.rejections import Rejections
-from verus_agent.agent.goals.roots import LOCAL, loop_openers, root_goals
+from verus_agent.agent.goals.roots import LOCAL, loop_openers, root_goals, vacuity_probe
 from verus_agent.agent.goals.subproof import SubProof
 from verus_agent.agent.guidance import Ranker, nudged
 from verus_agent.agent.loops.walk import Walk, gap_before
 from verus_agent.agent.selection import Selection, select
 from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock, Meter
-from verus_agent.verus_adapter.checker import Board, Checker
+from verus_agent.verus_adapter.checker import Board, Checker, Effort
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step, without
@@ -47,6 +48,7 @@ class Episode:
     shrinker: Shrinker | None = None
     left: Budget = field(default_factory=Budget)  # when the proof was found
     needed: Meter | None = None  # what had been spent by then
+    is_vacuous: bool = False  # with that proof, the preconditions are contradictory
     _met: set[Kind] = field(default_factory=set)
     _expander: Expander = field(init=False)
     _pool: list[Step] = field(default_factory=list)
@@ -64,6 +66,10 @@ class Episode:
     @cached_property
     def _walk(self) -> Walk:
         return Walk(self.target, self.setting.definitions)
+
+    @cached_property
+    def _probe(self) -> Step | None:
+        return vacuity_probe(self.target.function)
 
     @property
     def proofs(self) -> list[Proof]:
@@ -180,7 +186,8 @@ class Episode:
         async with self._board(without([*self.base, *self.root.steps()], self.banned)) as board:
             base = frozenset(self.base).intersection(board.steps)
             try:
-                await Round(board, self.rejections, base).run(self.root)
+                if not await follow(board, self.root, base):
+                    await Round(board, self.rejections, base).run(self.root)
             finally:
                 self._remember()
             if self.root.proof is not None:
@@ -196,7 +203,7 @@ class Episode:
 
     @contextlib.asynccontextmanager
     async def _board(self, steps: Iterable[Step]) -> AsyncIterator[Board]:
-        self._order = list(dict.fromkeys(steps))
+        self._order = list(dict.fromkeys([*steps, *filter(None, [self._probe])]))
         self.say(f"checking {len(self._order)} steps")
         async with self.checker.open(self.target, self._order, self.clock) as board:
             yield board
@@ -207,3 +214,6 @@ class Episode:
         self.left, self.needed = self.clock.left, replace(self.clock.spent)
         self.clock.renew()  # a proof found at the deadline still deserves it
         await self.shrinker.run(board)
+        if (probe := self._probe) and probe in board.steps:
+            reasons = await board.reasons(self.shrinker.best | {probe}, probe, Effort.GLANCE)
+            self.is_vacuous = not isinstance(reasons, Kind)

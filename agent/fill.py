@@ -35,7 +35,7 @@ async def fill_crate(
     report = await prove_crate(runner, settings, only, emit)
     started = trio.current_time()
     holders = filter(None, dict.fromkeys(map(runner.crate.target_at, report.placeholders)))
-    wanted = [target for target in holders if settings.wants(target) and only in (None, target.source.path)]
+    wanted = [target for target in holders if settings.wants(target, only)]
     groups = {
         target: [frozenset(found.span for found in group) for group in removable_groups(placeholders_in(target))]
         for target in wanted

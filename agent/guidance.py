@@ -38,6 +38,9 @@ class Ranker(Value, Prior, Protocol):
     async def prepare(self) -> None:
         """Loads it. This runs beside the first Verus run."""
 
+    def hunches(self, goal: Goal, moves: Sequence[Move]) -> Mapping[Move, int]:
+        """The few that are worth a guess at the whole proof, each with the first guess to have it, from 1."""
+
     def clause_priors(self, clauses: Mapping[Step, Cues]) -> Sequence[float]:
         """For each candidate at a loop. Those from 0.7 up are tried on their own first."""
 

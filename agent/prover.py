@@ -92,7 +92,7 @@ class _Proving:
 
     async def run(self, only: Path | None) -> CrateReport:
         settings, surveyed = self.settings, self.surveyed
-        wanted = [t for t in self.gym.functions if settings.wants(t) and only in (None, t.source.path)]
+        wanted = [t for t in self.gym.functions if settings.wants(t, only)]
         restored = await self._restore(wanted)
         wanted = [target for target in wanted if target not in restored.edits]
         if self.memory and settings.remembers_failures:
@@ -207,12 +207,13 @@ class _Proving:
         if self.settings.keep_partial:
             drafts = {target: found.draft for target, found in remainders.items() if found.draft}
             accepted, drafted = await with_drafts(surveyed.runner, surveyed.program, accepted, drafts)
-        reports = []
+        reports, vacuous = [], {episode.target for episode in self.episodes if episode.is_vacuous}
         for target, errors in surveyed.failing.items():
             status = self.statuses.get(target, Status.SKIPPED)
             if accepted and status is Status.PROVED:
                 reliance, remembered = accepted.reliances[target], target not in submitted.proofs
-                reports.append(FunctionReport(target, status, (), reliance.given, reliance.trusted, cached=remembered))
+                report = FunctionReport(target, status, (), reliance.given, reliance.trusted, cached=remembered)
+                reports.append(replace(report, vacuous=target in vacuous))
             elif target in remainders:
                 rest = left.get(target) or errors
                 report = FunctionReport(target, status, rest, (), (), remainders[target], target in drafted)

@@ -19,6 +19,9 @@ class Progress:
     doing: str  # empty once it is done
 
 
+VACUOUS = "is proved, but vacuously: its preconditions contradict one another, or what the proof trusts"
+
+
 class Status(Enum):
     PROVED = "proved"
     FAILED = "no proof found"
@@ -40,6 +43,7 @@ class FunctionReport:
     cached: bool = False  # its proof was remembered, and passed the gate again
     removed: Sequence[str] = ()  # the asserts that a repair took out
     counterexample: Counterexample | None = None
+    vacuous: bool = False  # it is proved, but no input meets its preconditions
 
     @property
     def errors(self) -> Sequence[Diagnostic]:

@@ -143,10 +143,13 @@ class _Evolution:
         if not moves or moves is place.deferred:
             return moves
         firsts = {(move.statement, move.measure): move for move in reversed(moves)}
-        moves = cued(self.episode.goal(place), [move for move in moves if firsts[move.statement, move.measure] is move])
-        ranked = list(zip(moves, await self.search.prior.priors(self.episode.goal(place), moves), strict=True))
+        goal, ranker = self.episode.goal(place), self.search.ranker
+        moves = cued(goal, [move for move in moves if firsts[move.statement, move.measure] is move])
+        is_new = not any(step.anchor == place.anchor for step in place.vertex.moves)
+        hunches = ranker.hunches(goal, moves) if ranker and is_new else {}
+        ranked = list(zip(moves, await self.search.prior.priors(goal, moves), strict=True))
         place.deferred += (move for move, prior in ranked if 0 < prior < DEFERRED)
-        return [replace(move, prior=prior) for move, prior in ranked if prior >= DEFERRED]
+        return [replace(move, prior=prior, hunch=hunches.get(move, 0)) for move, prior in ranked if prior >= DEFERRED]
 
     async def _promising(self, gains: dict[Vertex, float]) -> dict[Place, float]:
         """The goals that are ready for moves, each with its worth times its value."""

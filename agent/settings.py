@@ -63,9 +63,10 @@ class Settings:
         )
         return self.seed, self.checker, self.max_runs, self.max_units, guides, taught
 
-    def wants(self, target: Target) -> bool:
+    def wants(self, target: Target, only: Path | None = None) -> bool:
+        """`only` is the one file of the crate that was asked for."""
         named = not self.functions or any(is_named(target, name) for name in self.functions)
-        return named and (self.within is None or self.within(target))
+        return named and only in (None, target.source.path) and (self.within is None or self.within(target))
 
     def budget(self, front_end_seconds: float) -> Budget:
         """A budget of work has no time limit, unless one is given too."""

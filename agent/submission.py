@@ -65,7 +65,7 @@ class _Entry:
             }
         self.shrunk = False
         if not self.options and self.searches < _SEARCHES:
-            episode = await search.run(target, self.left, self.banned)
+            episode = await replace(search, ranker=None).run(target, self.left, self.banned)
             self.options, self.left, self.shrunk = episode.proofs, episode.left, True
             self.searches += 1
 

@@ -42,9 +42,8 @@ class Version:
 
     def holders(self, errors: Iterable[Diagnostic]) -> set[Target]:
         """The user's functions in which this version has the errors."""
-        found = ([*filter(None, map(self.crate.target_at, error.spans))] for error in errors)
-        firsts = (next((target for target in targets if target.function.has_body), None) for targets in found)
-        return {self.was[target] for target in firsts if target and target in self.was}
+        found = (self.crate.holder(error.spans) for error in errors)
+        return {self.was[target] for target in found if target and target in self.was}
 
     def back(self, span: Span) -> Span:
         """Into the user's text. It is exact outside the text that differs."""

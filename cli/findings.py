@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from verus_agent.agent.report import VACUOUS
 from verus_agent.cli.result import CrateResult, Edit, FunctionResult, Label, Location, Message, Position, Result
 
 RULES = {
@@ -12,6 +13,7 @@ RULES = {
     "unproved": "Verus cannot prove an obligation",
     "placeholder": "A placeholder stands for a proof",
     "trusted": "A new proof calls an axiom or an admitted lemma",
+    "vacuous": "A new proof rests on preconditions that no input meets",
     "does-not-compile": "The crate does not compile",
     "incomplete": "Part of the run was not carried out",
 }
@@ -58,6 +60,8 @@ def _of_function(function: FunctionResult, crate: CrateResult, written: bool) ->
         yield Finding("missing-proof", "error", text, place, fix=crate.edits)
     elif function.status == "placeholder":
         yield Finding("placeholder", "error", f"{name} still holds a placeholder", place)
+    if function.vacuous:
+        yield Finding("vacuous", "warning", f"{name} {VACUOUS}", place)
     left = [
         line
         for goal in function.goals

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from verus_agent.agent.report import CrateReport, FunctionReport, Status
+from verus_agent.agent.report import VACUOUS, CrateReport, FunctionReport, Status
 from verus_agent.cli.messages import diagnostic, header, place, plural, shown, visible
 from verus_agent.cli.patches import lines_added
 from verus_agent.verus_adapter.crate import Target
@@ -30,6 +30,7 @@ def describe(report: CrateReport, *, repaired: bool = False) -> list[str]:
             texts.append(header("warning", f"`{name}` {function.status.value}") + where)
         else:
             failures += _failures(function, repaired)
+        texts += [header("warning", f"`{name}` {VACUOUS}") + where] * function.vacuous
         texts += [f"  it no longer has {visible(claim)}" for claim in function.removed]
         texts += [f"  it calls {callee}, which is trusted without proof" for callee in function.trusted]
     return texts + [diagnostic(found, sources) for found in (*failures, *report.elsewhere)]

@@ -74,6 +74,7 @@ class FunctionResult(msgspec.Struct, frozen=True):
     cached: bool
     removed: list[str] = []  # the asserts that a repair took out
     counterexample: Counterexample | None = None
+    vacuous: bool = False
 
 
 class CrateResult(msgspec.Struct, frozen=True):
@@ -133,6 +134,7 @@ def _function(function: FunctionReport, sources: Mapping[Path, Source]) -> Funct
         function.cached,
         list(function.removed),
         function.counterexample,
+        function.vacuous,
     )
 
 

@@ -1,7 +1,6 @@
 """`verus-agent shrink`."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,12 +16,10 @@ from verus_agent.cli.prove import compile_errors
 from verus_agent.cli.request import Request
 from verus_agent.cli.runtime import ERROR, OBLIGATIONS_REMAIN, VERIFIED
 from verus_agent.verus_adapter import writeback
-from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.locate import Located
 from verus_agent.verus_adapter.removed import edited_functions
 from verus_agent.verus_adapter.runner import Runner
 from verus_agent.verus_adapter.survey import CompileError
-from verus_agent.verus_adapter.syntax.tokens import flatten
 from verus_agent.verus_adapter.toolchain import Verus
 
 
@@ -69,14 +66,10 @@ def _describe(shrunk: Shrunk) -> Iterator[str]:
     for target in filter(shrunk.kept.__contains__, crate.targets):
         yield header("note", f"`{target.name}` may keep more than it needs: {shrunk.kept[target]}")
     if texts:
-        old, new = _mentions(crate), _mentions(crate.with_texts(texts))
+        old, new = crate.mentions, crate.with_texts(texts).mentions
         for target in (t for t in crate.targets if t.function.mode == "proof"):
             if old[target.function.name] > new[target.function.name] == 1:
                 yield header("note", f"nothing in the crate calls `{target.name}` any more; a lemma is never removed")
-
-
-def _mentions(crate: Crate) -> Counter[str]:
-    return Counter(token.text for source in crate.parsed for token in flatten(source.tokens))
 
 
 async def run(**options: Any) -> int:  # noqa: ANN401 - fields of `Request`

@@ -34,6 +34,9 @@ class _Imitation(BySize):
     async def prepare(self) -> None:
         """It has nothing to load."""
 
+    def hunches(self, goal: Goal, moves: Sequence[Move]) -> Mapping[Move, int]:
+        return {}
+
     def clause_priors(self, clauses: Mapping[Step, Cues]) -> Sequence[float]:
         return [step.prior for step in clauses]
 

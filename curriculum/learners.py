@@ -13,6 +13,7 @@ from verus_agent.models.local import LocalModel
 from verus_agent.models.prompts import BUCKETS, Ask
 from verus_agent.models.ranker import lessons
 from verus_agent.models.ranker.guide import Guide
+from verus_agent.models.ranker.stored import USUAL, Regimen
 from verus_agent.models.recipe import Manifest, Recipe
 from verus_agent.verus_adapter.crate import Crate
 from verus_agent.verus_adapter.errors import ToolError
@@ -59,6 +60,7 @@ class RankerLearner:
     verus: Verus
     start: Path | None  # a ranker that the first model builds on
     seed: int
+    regimen: Regimen = USUAL
     _read: dict[Path | Crate, list[lessons.Lesson]] = field(default_factory=dict)
     guiding, imitates = staticmethod(_with_ranker), True
 
@@ -77,7 +79,8 @@ class RankerLearner:
 
         sources: dict[str, Sequence[Path | Crate]] = {**pools.traces, "human": [*pools.human, *pools.traces["human"]]}
         read = {name: [*(one for s in pool for one in self._lessons(s, checkpoint))] for name, pool in sources.items()}
-        fit(lessons.distinct(read), RATIOS, vstd_lemmas(self.verus), base or self.start, out, self.seed, checkpoint)
+        library = vstd_lemmas(self.verus)
+        fit(lessons.distinct(read), RATIOS, library, base or self.start, out, self.seed, checkpoint, self.regimen)
 
     def judge(self, model: Path, traces: Iterable[Trace]) -> list[tuple[float, float]]:
         read = (lesson for trace in traces for lesson in lessons.from_trace(trace, {}))

@@ -113,7 +113,7 @@ def test_the_example_crate(tmp_path, cargo_env):
     finished = cli("prove", crate, env=cargo_env)
     assert finished.returncode == 0, finished.stdout + finished.stderr
     proved = {path: path.read_bytes() for path in crate.glob("src/*.rs")}
-    for command in ([VERUS.cargo_verus, "verify"], ["cargo", "build"]):
+    for command in ([VERUS.cargo_verus, "focus"], ["cargo", "build"]):
         built = subprocess.run(command, cwd=crate, env=os.environ | cargo_env, capture_output=True, text=True)
         assert built.returncode == 0, built.stderr
     assert cli("prove", crate, env=cargo_env).returncode == 0

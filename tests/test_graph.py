@@ -1,5 +1,8 @@
 """Fingerprints, the graph and the archive, against a scripted checker."""
 
+from dataclasses import replace
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,7 +11,9 @@ from verus_agent.agent.goals.checking import Round
 from verus_agent.agent.goals.fingerprint import fingerprint
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.goals.graph import Place, Plan, Vertex
+from verus_agent.agent.goals.hunches import follow
 from verus_agent.agent.goals.rejections import Rejections
+from verus_agent.agent.logic.simplify import simplify
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.expressions import parse_expression
@@ -41,6 +46,11 @@ def test_a_fingerprint_tells_different_goals_apart():
     assert len(set(goals)) == len(goals)
 
 
+@pytest.mark.parametrize(("text", "simpler"), [("(a, b).1", "b"), ("(a, b).2", "(a, b).2")])
+def test_an_ill_typed_guess_at_a_tuple_is_left_for_verus_to_refuse(text, simpler):
+    assert simplify(parse_expression(text)) == parse_expression(simpler)
+
+
 def place():
     return Place(Anchor(0), Goal(None, None, (Node("name", "claim"),), (), 0, frozenset()))
 
@@ -65,7 +75,7 @@ class Scripted:
     """`ways` gives, for each name, the sets of other steps from which it follows. The program is named ""."""
 
     def __init__(self, root, ways):
-        self.steps, self.ways, self.uncompiled = list(root.steps()), ways, {}
+        self.steps, self.ways, self.uncompiled, self.asked = list(root.steps()), ways, {}, []
 
     async def reasons(self, on, of, effort=None):
         here = {step.code.text: step for step in on}
@@ -78,6 +88,11 @@ class Scripted:
     async def screen(self, on, among):
         """As if every check were too dear to finish."""
         return {}
+
+    async def faults(self, on):
+        self.asked.append(texts(on))
+        is_false = await self.reasons(on, None) is Kind.ASSERTION
+        return await self.refute(on, on) or dict.fromkeys([None] * is_false, Kind.POSTCONDITION)
 
     async def support(self, on):
         return None if await self.reasons(on, None) is Kind.ASSERTION or await self.refute(on, on) else frozenset(on)
@@ -156,3 +171,30 @@ def test_the_archive_keeps_the_best_draft_of_each_kind_and_a_tie_keeps_the_incum
     assert first.parts[1] not in gains
     other.parts[0].spent = True
     assert kept() == [better]
+
+
+def guessed():
+    root = Vertex([place()], failure=Kind.POSTCONDITION)
+    inner = cut("part", root)
+    for name, parent in (("false", root), ("second", root), ("unlikely", root), ("inside", inner)):
+        leaf(name, parent)
+    guesses = {"part": 1, "inside": 1, "false": 1, "second": 2}
+    for vertex in (root, inner):
+        vertex.moves = {s: replace(move, hunch=guesses.get(s.code.text, 0)) for s, move in vertex.moves.items()}
+    return root, inner
+
+
+async def test_a_guess_loses_its_false_steps_and_grows_into_the_next():
+    root, inner = guessed()
+    board = Scripted(root, {"": [["part", "second"]], "part": [["inside"]], "inside": [[]], "second": [[]]})
+    assert await follow(board, root, frozenset())
+    assert board.asked == [{"part", "inside", "false"}, {"part", "inside"}, {"part", "inside", "second"}]
+    assert (texts(root.proof), texts(inner.proof)) == ({"part", "inside", "second"}, {"part", "inside"})
+
+
+async def test_a_wrong_guess_costs_the_search_no_move():
+    root, _ = guessed()
+    ways = {"": [["false"], ["unlikely"]], "unlikely": [[]]}
+    assert not await follow(Scripted(root, ways), root, frozenset()) and root.is_open
+    await check(root, ways)
+    assert texts(root.proof) == {"unlikely"}

@@ -4,7 +4,7 @@ import json
 from collections import ChainMap
 
 import pytest
-from support import WRONG, cli, in_verus, load, write
+from support import FILL, WRONG, cli, in_verus, load, write
 
 from verus_agent.agent.refuting.evaluation import Evaluator
 from verus_agent.agent.refuting.values import Unknown
@@ -100,3 +100,39 @@ def test_only_a_confirmed_input_is_called_false(tmp_path):
     assert said.count("is false") == 1
     assert "`cells.len() == n + 1` looks false for n = 0, where the result seems to be vec![]" in said
     assert task.read_text() == text
+
+
+VACUOUS = """
+proof fn between_squares(x: int)
+    requires
+        x > 2,
+        x * x < x,
+    ensures
+        x == 77,
+{
+}
+
+proof fn above_itself(x: int)
+    requires
+        x > 2,
+    ensures
+        x * x > x,
+{
+}
+
+proof fn absurd(x: int)
+    requires
+        x * x < 0,
+    ensures
+        false,
+{
+}
+"""
+
+
+@pytest.mark.verus
+def test_a_proof_from_contradictory_preconditions_is_pointed_out(tmp_path):
+    never = FILL.replace("fn fill(", "fn never(").replace("    ensures", "    requires n < 3, n > 5,\n    ensures")
+    finished = cli("prove", write(tmp_path, {"task.rs": in_verus(VACUOUS + FILL + never)}))
+    warned = [line.split("`")[1] for line in finished.stdout.splitlines() if "vacuously" in line]
+    assert (finished.returncode, warned) == (0, ["between_squares", "never"]), finished.stdout

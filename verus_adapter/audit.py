@@ -2,12 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from verus_agent.verus_adapter.budget import Jobs
-from verus_agent.verus_adapter.changes import keyed
 from verus_agent.verus_adapter.crate import Crate, Target, absolute
 from verus_agent.verus_adapter.described import described
 from verus_agent.verus_adapter.diagnostics import Diagnostic
@@ -20,11 +19,10 @@ from verus_agent.verus_adapter.guard.removals import without_placeholders
 from verus_agent.verus_adapter.guard.violation import Reason, Violation
 from verus_agent.verus_adapter.locate import Located, locate
 from verus_agent.verus_adapter.placeholders import placeholders_in, removable_groups
-from verus_agent.verus_adapter.removed import lost_asserts, removed_parts, spliced
+from verus_agent.verus_adapter.removed import edited_functions, lost_asserts, removed_parts, spliced
 from verus_agent.verus_adapter.runner import Outcome, Runner, require_verdict
 from verus_agent.verus_adapter.survey import CompileError
-from verus_agent.verus_adapter.syntax.items import Function
-from verus_agent.verus_adapter.syntax.source import Source, Span
+from verus_agent.verus_adapter.syntax.source import Span
 from verus_agent.verus_adapter.toolchain import Verus
 
 _MOST_CHOICES = 4096  # of which placeholders of one function went
@@ -104,29 +102,23 @@ def base_of(crate: Crate, texts: Mapping[Path, bytes], *, repair: bool) -> Crate
 def check_proof_only(crate: Crate, texts: Mapping[Path, bytes]) -> list[Span]:
     """The placeholders that the new texts replace with proofs. Raises `Violation` for any other removal or change."""
     changed = crate.changed(texts)
-    filled = [span for path, source in changed.items() for span in _filled(crate, crate.sources[path], source)]
+    filled = [span for was, now in edited_functions(crate, texts) for span in _filled(crate, was, now)]
     check_text({**crate.sources, **crate.changed(without_placeholders(crate, filled))}, changed)
     return filled
 
 
-def _filled(crate: Crate, before: Source, after: Source) -> Iterator[Span]:
+def _filled(crate: Crate, was: Target, now: Target) -> list[Span]:
     """A guess, which the guard then checks."""
-    if not (before.readable_items and after.readable_items):
-        return
-    later = keyed(after)
-    for key, was in keyed(before).items():
-        if not isinstance(was, Function) or not isinstance(now := later.get(key), Function):
-            continue
-        held = placeholders_in(Target(before, was))
-        if (lost := len(held) - len(placeholders_in(Target(after, now)))) <= 0:
-            continue
-        groups = removable_groups(held)
-        choices = (pick for size in range(len(groups), 0, -1) for pick in itertools.combinations(groups, size))
-        for choice in itertools.islice(choices, _MOST_CHOICES):
-            spans = [found.span for group in choice for found in group]
-            if len(spans) == lost and only_gains_proof(crate, Target(before, was), Target(after, now), spans):
-                yield from spans
-                break
+    held = placeholders_in(was)
+    if (lost := len(held) - len(placeholders_in(now))) <= 0:
+        return []
+    groups = removable_groups(held)
+    choices = (pick for size in range(len(groups), 0, -1) for pick in itertools.combinations(groups, size))
+    for choice in itertools.islice(choices, _MOST_CHOICES):
+        spans = [found.span for group in choice for found in group]
+        if len(spans) == lost and only_gains_proof(crate, was, now, spans):
+            return spans
+    return []
 
 
 def only_gains_proof(crate: Crate, was: Target, now: Target, filled: Collection[Span] = ()) -> bool:

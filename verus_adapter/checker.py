@@ -47,6 +47,12 @@ class Board(Protocol):
     async def obligations(self, on: Collection[Step], kinds: Collection[Kind]) -> int:
         """How many of the program's obligations of these kinds fail, with every step assumed."""
 
+    async def faults(self, on: Collection[Step]) -> dict[Step | None, Kind]:
+        """Checks everything at once, and stops at the first failure. Empty only if every obligation holds.
+
+        It names the steps that may be at fault, and None for the program.
+        """
+
     async def support(self, on: Collection[Step]) -> frozenset[Step] | None:
         """The steps that seem to carry the proof, or None if it fails.
 

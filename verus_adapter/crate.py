@@ -3,7 +3,8 @@
 import itertools
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -130,6 +131,15 @@ class Crate:
     @cached_property
     def targets(self) -> list[Target]:
         return [Target(source, function) for source in self.parsed for function in source.functions]
+
+    @cached_property
+    def mentions(self) -> Counter[str]:
+        """How often each token stands in it."""
+        return Counter(token.text for source in self.parsed for token in flatten(source.tokens))
+
+    def holder(self, spans: Iterable[Span]) -> Target | None:
+        """The function at fault for an error with these spans. One in a trait's declaration is its implementation's."""
+        return next((target for target in map(self.target_at, spans) if target and target.function.has_body), None)
 
     def target_at(self, span: Span) -> Target | None:
         source = self.sources.get(span.path)

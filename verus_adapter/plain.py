@@ -60,6 +60,10 @@ class _PlainBoard:
         compiled, failures = await self._try(on)
         return sum(step is None and kind in kinds for step, kind in failures) if compiled else len(self.steps)
 
+    async def faults(self, on: Collection[Step]) -> dict[Step | None, Kind]:
+        compiled, failures = await self._try(on)
+        return dict(failures) if compiled else {None: Kind.OTHER}
+
     async def support(self, on: Collection[Step]) -> frozenset[Step] | None:
         compiled, failures = await self._try(on)
         return frozenset(on) if compiled and not failures else None

@@ -127,6 +127,17 @@ class Replay:
                 core |= answer.core
         return frozenset(self._by_switch[k] for k in core)
 
+    async def faults(self, on: Collection[Step]) -> dict[Step | None, Kind]:
+        for query, owner in self._owners.items():
+            batch = self._due(query, on)
+            if batch and not (answer := await self._check(query, on, batch, Effort.QUICK)).holds:
+                suspects = {self._owner(query, found): found.kind for found in answer.suspects}
+                return suspects or {owner: Kind.RESOURCE_LIMIT}
+        return {}
+
+    def _due(self, query: Query, on: Collection[Step]) -> list[Obligation]:
+        return [found for found in query.obligations if (step := self._owner(query, found)) is None or step in on]
+
     async def support(self, on: Collection[Step]) -> frozenset[Step] | None:
         needed: set[Step] = set()
         fresh: set[Step | None] = {None}
@@ -146,7 +157,7 @@ class Replay:
         """What each query costs to prove whole, as Verus asks it. None if one fails, or needs more than its limit."""
         spent = []
         for query, limit in itertools.zip_longest(self._owners, limits):
-            batch = [found for found in query.obligations if (step := self._owner(query, found)) is None or step in on]
+            batch = self._due(query, on)
             answer = await self._check(query, on, batch, limit or VERUS_LIMIT) if batch else _Answer(True)
             if not answer.holds:
                 return None

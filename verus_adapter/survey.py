@@ -48,8 +48,7 @@ def stubs(targets: Iterable[Target]) -> list[Edit]:
 def blame(runner: Runner, patch: Patch, error: Diagnostic) -> tuple[Target | None, Diagnostic]:
     """The function at fault, and the diagnostic in terms of the original text."""
     moved = error.moved(patch.original)
-    found = [target for span in moved.spans if (target := runner.crate.target_at(span))]
-    return next((target for target in found if target.function.has_body), None), moved
+    return runner.crate.holder(moved.spans), moved
 
 
 def lacks_measure(target: Target) -> bool:

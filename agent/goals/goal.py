@@ -80,6 +80,7 @@ class Move:
     tactic: str = ""
     states: Node = NONE  # the conclusion of its lemma, perhaps in names that are not in scope
     cues: tuple[str, ...] = ()  # once it has been ranked
+    hunch: int = 0  # the first of a ranker's guesses that has it, from 1
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,11 @@ from verus_agent.verus_adapter.syntax.tree import Node
 OPENERS = ("reveals", "broadcasts")  # tactics whose statements every other may need
 
 
+def probe(anchor: Anchor, parent: Step | None = None) -> Step:
+    """Holds only if what comes before it is contradictory. No selection takes a step with its prior."""
+    return Step(Role.STATEMENT, anchor, assertion(FALSE), tactic="probe", prior=-1, parent=parent)
+
+
 @dataclass(eq=False)
 class Place:
     """A goal, and the gap before which it stands."""
@@ -121,10 +126,6 @@ class Vertex:
         for vertex in self.lineage():
             vertex.stale = True
 
-    def probe(self, anchor: Anchor) -> Step:
-        """Holds only if the steps before it contradict one another."""
-        return Step(Role.STATEMENT, anchor, assertion(FALSE), parent=self.step, tactic="probe")
-
     def in_sight(self) -> Iterator[Step]:
         """The leaves that are written before its hole ends."""
         early = False
@@ -156,4 +157,4 @@ class Vertex:
             yield from filter(None, (leaf, leaf.plainer)) if leaf.tactic not in OPENERS else ()
         yield from (step for child in children if not child.early for step in child.steps(whole=whole))
         if busy and self.moves and not whole:
-            yield from (self.probe(place.anchor) for place in self.places)
+            yield from (probe(place.anchor, self.step) for place in self.places)

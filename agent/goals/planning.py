@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from verus_agent.agent.goals.graph import Plan, Vertex
+from verus_agent.agent.goals.graph import Plan, Vertex, probe
 from verus_agent.agent.goals.rejections import Rejection, Rejections
 from verus_agent.agent.logic.terms import FALSE
 from verus_agent.verus_adapter.checker import Board, Effort
@@ -51,7 +51,7 @@ class Planner:
 
     async def _contradict(self, vertex: Vertex, on: Steps, assumed: list[Step]) -> bool:
         """A false step closes any goal."""
-        probe = vertex.probe(assumed[-1].anchor)
-        if probe not in self._lowered or vertex.places[0].goal.claims == (FALSE,):
+        false = probe(assumed[-1].anchor, vertex.step)
+        if false not in self._lowered or vertex.places[0].goal.claims == (FALSE,):
             return False
-        return not isinstance(await self._board.reasons(on.union(assumed, [probe]), probe, Effort.GLANCE), Kind)
+        return not isinstance(await self._board.reasons(on.union(assumed, [false]), false, Effort.GLANCE), Kind)

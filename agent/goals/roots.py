@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from verus_agent.agent.goals.expansion import Expander
 from verus_agent.agent.goals.goal import Goal, Setting
+from verus_agent.agent.goals.graph import probe
 from verus_agent.agent.logic.elaborate import normalize
-from verus_agent.agent.logic.terms import TRUE, between, length, number, op, var, without_triggers
+from verus_agent.agent.logic.terms import FALSE, TRUE, between, length, number, op, var, without_triggers
 from verus_agent.agent.loops.execution import Path
 from verus_agent.agent.loops.walk import Gap, Walk, gap_before
 from verus_agent.agent.tactics.schedule import OPENERS, moves
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Step
+from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, clauses, names
 
 _MOST_ROOTS, _MOST_FACTS = 8, 24
@@ -55,6 +57,16 @@ def root_goals(
     if function.mode == "proof" and len(roots) == 2 and not roots[0][1].claims:
         return roots[1:]
     return sorted(roots, key=lambda root: gaps[root[0]].statement.start if gaps[root[0]].statement else function.end)
+
+
+def vacuity_probe(function: Function) -> Step | None:
+    """Holds only if no input meets the preconditions. A lemma's proof may be what shows that, so it comes after."""
+    body, specs = function.body, function.signature.specs
+    if not clauses(specs, "requires") or FALSE in clauses(specs, "ensures"):
+        return None
+    exits = list(_exits(body, not function.signature.result[1])) if function.mode == "proof" else []
+    is_straight = [anchor.start for anchor in exits] == [body.start]
+    return probe(exits[0] if is_straight else Anchor(body.start, _first_free_index(body)))
 
 
 def _first_free_index(body: Node) -> int:

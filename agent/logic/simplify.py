@@ -120,7 +120,7 @@ def _projection(node: Node) -> Node:
         return _projection(node.with_kids(base[0], *node.kids[1:]))
     if node.kind == "view" and base.kind == "call" and base[0].text in ("Ghost", "Tracked"):
         return base[1]
-    if node.kind == "field" and base.kind == "tuple" and node.text.isdigit():
+    if node.kind == "field" and base.kind == "tuple" and node.text in map(str, range(len(base.kids))):
         return base[int(node.text)]
     if node.kind == "field" and base.kind == "struct":
         return next((init[0] for init in base.kids if init.text == node.text), node)

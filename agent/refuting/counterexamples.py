@@ -70,11 +70,11 @@ def _drawing(ty: str, notable: Sequence[int]) -> Drawing:
 def _search(surveyed: Survey, target: Target) -> Counterexample:
     """Small inputs come first. The numbers in the contract, and their neighbours, are tried too."""
     function, draw, fuel = target.function, random.Random(0), _FUEL
-    specs, evaluator = function.signature.specs, Evaluator(surveyed.runner.crate, 0)
+    specs = function.signature.specs
     if function.scope.container not in ("mod", "impl") or function.transition or not clauses(specs, "ensures"):
         raise Unknown  # its contract is not all here
     drawings = [_drawing(binder[1].text, sorted({*_notable(specs)})) for binder in function.signature.parameters]
-    tried = set[str]()
+    tried, evaluator = set[str](), Evaluator(surveyed.runner.crate, 0)
     for turn in range(_INPUTS):
         arguments = [drawing(draw, min(turn // 8, _LARGEST)) for drawing in drawings]
         if fuel > 0 and repr(arguments) not in tried:

@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from verus_agent.agent.logic.terms import value_of
+from verus_agent.verus_adapter.syntax.tree import Node
+
 type Value = Any  # an int or a bool; a tuple for a `Seq` or a Rust tuple; a list for a vector
 
 
@@ -83,9 +86,9 @@ def limits(ty: str) -> tuple[float, float]:
 def literal(text: str) -> Value:
     if text in ("true", "false"):
         return text == "true"
-    if not (found := re.fullmatch(r"(0x[0-9a-fA-F_]+|0b[01_]+|[0-9][0-9_]*?)_?([ui](\d+|size)|int|nat)?", text)):
+    if (value := value_of(Node("literal", text))) is None:
         raise Unknown
-    return int(found[1].replace("_", ""), 0 if found[1][:2] in ("0x", "0b") else 10)
+    return value
 
 
 def spelt(value: Value) -> str:

@@ -2,10 +2,8 @@
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from verus_agent.agent.cues import core
 from verus_agent.agent.premises.library import vstd_lemmas
@@ -94,10 +92,6 @@ class _Mending:
                 if guesses and word.text == name and innermost(parts, span) and not any(p.holds(span) for p in going):
                     yield Edit(span, (Piece(guesses[0]),))
 
-    @cached_property
-    def _mentions(self) -> Counter[str]:
-        return Counter(token.text for source in self.runner.crate.parsed for token in flatten(source.tokens))
-
     def _successors(self, target: Target, part: Part, word: Token) -> list[str]:
         """A new name is like the old one, or is one that no proof uses yet."""
         calls = (node for node in part.node.walk() if node.kind in ("call", "method"))
@@ -117,7 +111,7 @@ class _Mending:
             for other in self.runner.crate.targets:
                 function, is_near = other.function, other.function.scope.module == target.function.scope.module
                 if function.mode == mode and other != target and not function.unreadable:
-                    is_new = self._mentions[function.name] == 1 or function.name in own - in_proofs
+                    is_new = self.runner.crate.mentions[function.name] == 1 or function.name in own - in_proofs
                     name = function.name if is_qualified or is_near else f"crate::{other.name}"
                     if len(function.parameter_names) == count:
                         scores[name] = _likeness(word.text, function.name) + 0.5 * is_new + 0.1 * is_near

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -27,12 +28,8 @@ async def repair_crate(
     runner: Runner, settings: Settings, only: Path | None = None, emit: Callable[[Progress], None] = lambda _: None
 ) -> CrateReport:
     """As `prove_crate`, but proof text that fails may also go. A function that is not mended keeps its text."""
-
-    def wants(target: Target) -> bool:
-        return settings.wants(target) and only in (None, target.source.path)
-
     emit(Progress("", "running Verus"))
-    started = trio.current_time()
+    started, wants = trio.current_time(), partial(settings.wants, only=only)
     with trio.move_on_at(settings.deadline.end) as scope:
         start, surveyed = await compiling(runner, wants)
     seconds = trio.current_time() - started

@@ -62,7 +62,7 @@ async def shrink_crate(
 def _wanted(surveyed: Survey, settings: Settings, only: Path | None, shrunk: Shrunk) -> Iterator[Target]:
     for target in surveyed.runner.crate.targets:
         entry = surveyed.program.entry(target)
-        if entry and settings.wants(target) and only in (None, target.source.path) and parts_of(target):
+        if entry and settings.wants(target, only) and parts_of(target):
             if entry.assumptions:  # a proof that is under way would seem to need none of its steps
                 shrunk.kept[target] = "it holds an assumption or a placeholder"
             else:

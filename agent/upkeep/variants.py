@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from verus_agent.agent.logic.terms import changed
+from verus_agent.agent.logic.terms import changed, value_of
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.guard.parts import Part, parts_of
 from verus_agent.verus_adapter.syntax.tokens import Lexeme, Token, flatten
@@ -35,8 +35,7 @@ def variants(target: Target, parts: Sequence[Part]) -> dict[Part, list[str]]:
 
 
 def _value(token: Token) -> int | None:
-    match = _NUMBER.fullmatch(token.text) if token.kind is Lexeme.LITERAL else None
-    return int(match[1].replace("_", ""), 16 if match[1].startswith("0x") else 10) if match else None
+    return value_of(Node("literal", token.text)) if _NUMBER.fullmatch(token.text) else None
 
 
 def _written(token: Token, value: int) -> Splice:

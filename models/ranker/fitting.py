@@ -16,17 +16,16 @@ from torch.nn import functional
 from verus_agent.agent.cues import FORMS, Cues, of_lemma, overlap
 from verus_agent.agent.premises.lemma import Lemma
 from verus_agent.models.ranker.lessons import Lesson
-from verus_agent.models.ranker.stored import FORMAT, MANIFEST, WEIGHTS, Manifest, Taught
+from verus_agent.models.ranker.stored import FORMAT, MANIFEST, USUAL, WEIGHTS, Manifest, Regimen, Taught
 from verus_agent.models.ranker.towers import LAYERS, SLOTS, WIDTH, Towers, slot
 from verus_agent.models.schedule import rate
 from verus_agent.verus_adapter import records
 from verus_agent.verus_adapter.temporary import replace_file
 
-_STEPS, _EPOCHS = (60, 1000), 12
+_FEWEST_STEPS, _EPOCHS = 60, 12
 _PROVED, _OTHERS = 16, 16  # in a batch: goals with steps to learn, and goals for the proofsize head alone
 _HARD, _RANDOM = 8, 6  # lemmas that a goal is set against
 _MOVES = 48  # of those that a goal did not need
-_LEARNING_RATE, _DECAY, _DROPOUT = 0.01, 0.1, 0.15
 
 
 def fit(
@@ -37,21 +36,22 @@ def fit(
     out: Path,
     seed: int,
     checkpoint: Callable[[], None] = lambda: None,
+    regimen: Regimen = USUAL,
 ) -> Manifest:
     """Starts from the ranker in `base`, if any. `checkpoint` is called at each step, and may raise to stop it."""
-    fitting = _Fitting(base, library, seed)
+    fitting = _Fitting(base, library, seed, regimen)
     proved = {name: [lesson for lesson in lessons if lesson.forms or lesson.moves] for name, lessons in pools.items()}
     sized = {name: [lesson for lesson in lessons if lesson.bucket is not None] for name, lessons in pools.items()}
     count = sum(map(len, proved.values()))
-    steps = min(max(_STEPS[0], _EPOCHS * count // _PROVED), _STEPS[1]) if count else 0
+    steps = min(max(_FEWEST_STEPS, _EPOCHS * count // _PROVED), regimen.steps) if count else 0
     for step in range(steps):
         checkpoint()
         batches = fitting.drawn(proved, ratios, _PROVED), fitting.drawn(sized, ratios, _OTHERS)
-        fitting.step(*batches, rate(_LEARNING_RATE, step, steps))
+        fitting.step(*batches, rate(regimen.learning_rate, step, steps))
     content = save({name: weight.detach().half() for name, weight in fitting.weights.items()})
     taught = {name: _taught(lessons) for name, lessons in pools.items() if lessons}
     inherited = {f"base: {name}": pool for name, pool in Manifest.read(base).pools.items()} if base else {}
-    manifest = Manifest(FORMAT, hashlib.sha256(content).hexdigest(), seed, steps, inherited | taught)
+    manifest = Manifest(FORMAT, hashlib.sha256(content).hexdigest(), seed, steps, inherited | taught, regimen)
     replace_file(out / WEIGHTS, content)
     records.save(out / MANIFEST, manifest)
     return manifest
@@ -68,13 +68,13 @@ def _taught(lessons: Sequence[Lesson]) -> Taught:
 
 
 class _Fitting:
-    def __init__(self, base: Path | None, library: Sequence[Lemma], seed: int) -> None:
+    def __init__(self, base: Path | None, library: Sequence[Lemma], seed: int, regimen: Regimen) -> None:
         self._draw, self._noise = random.Random(seed), torch.Generator().manual_seed(seed)
-        self._library, self._described = library, cache(of_lemma)
+        self._library, self._described, self._dropout = library, cache(of_lemma), regimen.dropout
         start = load_file(base / WEIGHTS) if base else self._initial()
         self.weights = {name: weight.float().requires_grad_() for name, weight in start.items()}
         self._towers = Towers(self.weights, self._embed)
-        self._optimizer = torch.optim.AdamW(self.weights.values(), weight_decay=_DECAY, fused=True)
+        self._optimizer = torch.optim.AdamW(self.weights.values(), weight_decay=regimen.decay, fused=True)
 
     def _initial(self) -> dict[str, Tensor]:
         """A cue that training never meets stays at zero, and so has no say."""
@@ -87,7 +87,7 @@ class _Fitting:
     def _embed(self, rows: Sequence[Cues]) -> Tensor:
         slots = torch.tensor([*map(slot, itertools.chain.from_iterable(rows))], dtype=torch.long)
         lengths = torch.tensor([*map(len, rows)])
-        kept = (torch.rand(len(slots), generator=self._noise) > _DROPOUT) / (1 - _DROPOUT)
+        kept = (torch.rand(len(slots), generator=self._noise) > self._dropout) / (1 - self._dropout)
         shares = kept * lengths.clamp(min=1).rsqrt().repeat_interleave(lengths)
         starts = lengths.cumsum(0) - lengths
         return functional.embedding_bag(slots, self.weights["table"], starts, mode="sum", per_sample_weights=shares)

@@ -1,7 +1,7 @@
 """A trained ranker as a search's guide.
 
-It decides when a move is tried: first, after those, or only once they have failed. Among moves that are tried together,
-the tactics' own order stands, since shrinking follows it to the proof that reads best and trusts least.
+It decides when a move is tried: in a guess at the whole proof, first, or after those. Among moves that are tried
+together, the tactics' own order stands, since shrinking follows it to the proof that reads best and trusts least.
 """
 
 import math
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 LOOP: Cues = ("loop",)  # stands for the goal of a loop's candidates
 _SURE, _LIKELY, _POSSIBLE = 0.4, 0.03, 0.004  # chances that a move is needed
-_LIKELY_CLAUSE = 0.03
+_SURE_CLAUSE = 0.15
+# A guess at a proof takes so many of the best leaves, so many of the best moves, and any move with such a chance.
+_GUESSES = (4, 1, 0.2), (9, 3, 0.03)
 _LEMMAS, _RELEVANT = 8, 0.03  # a lemma that is never matched is never learnt, and the move head sifts its calls
 
 
@@ -74,10 +76,25 @@ class Guide:
         return [premise for chance, premise in best if chance >= _RELEVANT]
 
     async def priors(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
+        chances = self._chances(goal, moves)
+        return list(map(_prior, moves, chances, strict=True)) if chances else [move.prior for move in moves]
+
+    def hunches(self, goal: Goal, moves: Sequence[Move]) -> Mapping[Move, int]:
+        ranked = sorted(zip(self._chances(goal, moves), moves, strict=False), key=lambda pair: -pair[0])
+        found = dict[Move, int]()
+        for guess, (leaves, cuts, least) in enumerate(_GUESSES, 1):
+            chosen = [move for _, move in ranked if not move.claim][:leaves]
+            chosen += (move for rank, (chance, move) in enumerate(ranked) if rank < cuts or chance >= least)
+            chosen += filter(_is_part, moves) if any(map(_is_part, chosen)) else ()
+            found = dict.fromkeys(chosen, guess) | found
+        return found
+
+    def _chances(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
+        """None once the search has failed, since it then no longer takes advice."""
         if goal.setting.breadth > 1 or not any(pool.moves for pool in self.manifest.pools.values()):
-            return [move.prior for move in moves]  # a search that has failed once no longer takes its advice
+            return []
         cues = [move.cues for move in moves]
-        return list(map(_prior, moves, self._varied(self.scores.moves(of_goal(goal), cues), cues), strict=True))
+        return self._varied(self.scores.moves(of_goal(goal), cues), cues)
 
     def clause_priors(self, clauses: Mapping[Step, Cues]) -> Sequence[float]:
         if not any(pool.clauses for pool in self.manifest.pools.values()):
@@ -86,16 +103,22 @@ class Guide:
         return list(map(_clause_prior, clauses, self._varied(self.scores.moves(LOOP, cues), cues), strict=True))
 
 
+def _is_part(move: Move) -> bool:
+    """The parts of a goal make a plan only all together."""
+    return move.tactic == "decompose" and move.prior >= 0.8
+
+
 def _prior(move: Move, chance: float) -> float:
-    if move.tactic == "decompose" and move.prior >= 0.8:  # the parts of a goal make a plan only all together
+    if _is_part(move):
         return move.prior
     if chance >= _LIKELY:
         floor = 0.8 if move.claim and chance >= _SURE else 0.6
         return max(move.prior, floor + move.prior / 100)
-    return max(0.59 * move.prior, DEFERRED) if chance >= _POSSIBLE else DEFERRED / 2
+    waits = chance < _POSSIBLE and move.tactic == "retrieved"  # waiting costs a Verus run, so no other move does
+    return DEFERRED / 2 if waits else max(0.59 * move.prior, DEFERRED)
 
 
 def _clause_prior(step: Step, chance: float) -> float:
-    if chance >= _LIKELY_CLAUSE:
+    if chance >= _SURE_CLAUSE:
         return max(step.prior, 0.7 + step.prior / 100)
-    return step.prior if step.prior < 0.7 else 0.69 + step.prior / 200
+    return step.prior if step.prior < 0.7 or chance >= _LIKELY else 0.69 + step.prior / 200

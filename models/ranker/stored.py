@@ -11,6 +11,18 @@ FORMAT = 1  # of the folder, of the network, and of the cues that it has learnt 
 MANIFEST, WEIGHTS = "ranker.json", "ranker.safetensors"
 
 
+class Regimen(msgspec.Struct, frozen=True):
+    """The defaults suit goals that are like those to come. For code in general, they would overfit."""
+
+    steps: int = 1000  # at most
+    learning_rate: float = 0.01
+    decay: float = 0.1
+    dropout: float = 0.15  # of cues
+
+
+USUAL = Regimen()
+
+
 class Taught(msgspec.Struct, frozen=True):
     goals: int
     proved: int
@@ -25,6 +37,7 @@ class Manifest(msgspec.Struct, frozen=True):
     seed: int
     steps: int
     pools: dict[str, Taught]
+    regimen: Regimen = USUAL
 
     @classmethod
     def read(cls, folder: Path) -> Manifest:

@@ -4,6 +4,7 @@ Each is text that the guard would let a prover insert. What a function promises 
 """
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -143,8 +144,8 @@ def _named_after(target: Target, binding: Part, going: Collection[Part]) -> set[
 
 def without_parts(crate: Crate, going: Collection[Part], *, comments_stay: bool = True) -> dict[Path, bytes]:
     """The files that change. Raises `Violation`."""
-    edits: list[Edit] = []
-    for target in filter(None, dict.fromkeys(crate.target_at(part.span) for part in going)):
-        own = [part for part in going if crate.target_at(part.span) == target]
-        edits += removal(target, own, comments_stay=comments_stay)
-    return Patch(crate.sources, edits).texts
+    owned = defaultdict(list)
+    for part in going:
+        owned[crate.target_at(part.span)].append(part)
+    removals = (removal(target, own, comments_stay=comments_stay) for target, own in owned.items() if target)
+    return Patch(crate.sources, [edit for edits in removals for edit in edits]).texts
