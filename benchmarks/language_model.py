@@ -2,8 +2,8 @@
 
 python benchmarks/language_model.py MEASURE MODEL GRID WORK --seen RUN...
 
-GRID is from `curriculum generate`, and each RUN from a `curriculum run` on it, whose traces the model was trained on.
-No task with the shape of one that their rounds searched is used. Each arm's proofs go to a folder in WORK.
+GRID is from `curriculum generate`, and each RUN a `curriculum run` whose traces the model was trained on.
+No task with the shape of one that they learnt from is used. Each arm's proofs go to a folder in WORK.
 
 steps   the sampled steps that parse and that Verus accepts, before and after tuning
 alone   easy tasks with the tactics off, before and after tuning
@@ -14,7 +14,7 @@ import contextlib
 import itertools
 import random
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,7 +29,8 @@ from verus_agent.agent.settings import Settings
 from verus_agent.agent.tactics.written import written
 from verus_agent.cli.bench_record import keep
 from verus_agent.curriculum.grid import Entry, Manifest
-from verus_agent.curriculum.record import Arm
+from verus_agent.curriculum.plan import Plan
+from verus_agent.curriculum.record import Arm, read_config
 from verus_agent.models import recipe, storage
 from verus_agent.models.asking import prompt_of
 from verus_agent.models.devices import Device
@@ -47,10 +48,17 @@ _EASY, _HARDER = (range(2), range(4)), (range(1, 4), range(4))  # depths and com
 _AT_ONCE = 8  # searches, so that they share the model's batches
 
 
+def taught(run: Path) -> Iterator[Entry]:
+    """The tasks that its rounds searched, and those whose witnesses it was shown."""
+    config, arm = read_config(run), Arm(run)
+    folder = Path(config.tasks or run / "generated")
+    yield from Plan(config, folder, Manifest.read(folder).tasks, ()).shown
+    yield from (result.entry for number in arm.metrics.rounds for result in arm.round(number).results if result.entry)
+
+
 def unseen(grid: Path, runs: Sequence[Path], cells: tuple[range, range], count: int) -> list[Path]:
     """The families take turns."""
-    stages = (Arm(run).round(number) for run in runs for number in (0, *Arm(run).metrics.rounds))
-    seen = {result.entry.shape for stage in stages for result in stage.results if result.entry}
+    seen = {entry.shape for run in runs for entry in taught(run)}
     entries, families = Manifest.read(grid).tasks, dict[str, list[Entry]]()
     for entry in random.Random(0).sample(entries, len(entries)):
         if entry.shape not in seen and entry.depth in cells[0] and entry.complexity in cells[1]:

@@ -21,7 +21,7 @@ from verus_agent.curriculum.learners import LanguageLearner, Learner, RankerLear
 from verus_agent.curriculum.plan import Plan
 from verus_agent.curriculum.record import CONFIG, Arm, Config, latest_model
 from verus_agent.models.ranker import stored
-from verus_agent.models.recipe import Recipe, require_extra
+from verus_agent.models.recipe import require_extra
 from verus_agent.verus_adapter.crate import absolute
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.locate import tasks_in
@@ -37,6 +37,7 @@ async def run(
     scheduler: str | None,
     verus: str | None,
     jobs: int,
+    gradient_checkpointing: bool,
     **options: Any,  # noqa: ANN401 - fields of `Config`
 ) -> int:
     require_extra("expert iteration", "curriculum")
@@ -47,7 +48,8 @@ async def run(
     if options["base"] and Path(options["base"]).is_dir():
         options["base"] = str(absolute(Path(options["base"])))
     config = Config(versions=await versions_of(verus), tasks=str(absolute(tasks)) if tasks else "", **options)
-    learner, given = _learner(config, toolchain), Manifest.read(tasks).tasks if tasks else None
+    learner = _learner(config, toolchain, gradient_checkpointing)
+    given = Manifest.read(tasks).tasks if tasks else None
     curated = [task for path in config.curated for task in await tasks_in(Path(path), out)]
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(claimed(out, CONFIG, config, Config.__struct_fields__))
@@ -76,12 +78,12 @@ def _existing(paths: Sequence[Path]) -> tuple[str, ...]:
     return tuple(str(absolute(path)) for path in paths)
 
 
-def _learner(config: Config, verus: Verus) -> Learner:
+def _learner(config: Config, verus: Verus, checkpointing: bool) -> Learner:
     if config.learner == "lm":
         require_extra("--learner lm")
         if not config.base:
             raise ToolError("--learner lm needs --base, the model to tune")
-        return LanguageLearner(Recipe(config.base, held_out=0, max_examples=config.max_examples, seed=config.seed))
+        return LanguageLearner(config.recipe, checkpointing)
     if start := latest_model(Path(config.base)) if config.base else None:
         stored.Manifest.read(start)
     return RankerLearner(verus, start, config.seed)

@@ -101,6 +101,7 @@ class LanguageLearner:
     """Each model has one epoch over the written proofs and all that the searches have found, as one pool."""
 
     recipe: Recipe
+    checkpointing: bool = True
     guiding, imitates = staticmethod(_with_model), False
 
     def train(self, pools: Pools, base: Path | None, out: Path, checkpoint: Callable[[], None]) -> None:
@@ -111,7 +112,7 @@ class LanguageLearner:
         examples += searched.examples(Trace.load(path) for paths in pools.traces.values() for path in paths)
         if not examples:
             raise ToolError("the first model has no proof to learn from; give --human")
-        training = Training(examples, self.recipe, out, Device.choose(), start=base)
+        training = Training(examples, self.recipe, out, Device.choose(), checkpointing=self.checkpointing, start=base)
         training.run(save_every=20, report=lambda _: checkpoint())
 
     def judge(self, model: Path, traces: Iterable[Trace]) -> list[tuple[float, float]]:

@@ -6,12 +6,14 @@ from pathlib import Path
 import msgspec
 
 from verus_agent.curriculum.grid import Entry
+from verus_agent.models.recipe import Recipe
 from verus_agent.verus_adapter import records
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.temporary import replace_file
 
 FORMAT = 1
 CONFIG = "run.json"
+_USUAL = Recipe("")
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,6 +38,16 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     base: str
     max_examples: int | None
     max_expansions: int
+    batch_size: int = _USUAL.batch_size
+    learning_rate: float = _USUAL.learning_rate
+    rank: int = _USUAL.rank
+    prompt_tokens: int = _USUAL.prompt_tokens
+    answer_tokens: int = _USUAL.answer_tokens
+
+    @property
+    def recipe(self) -> Recipe:
+        """For a language model. The run holds out tasks of its own."""
+        return Recipe(**{key: getattr(self, key) for key in Recipe.__struct_fields__ if key != "held_out"}, held_out=0)
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -198,9 +198,10 @@ def test_a_language_model_is_tuned_from_the_first_in_each_round(tasks, tmp_path)
     base, arm = random_models.saved("tiny", Device.choose(), tmp_path / "base"), Arm(tmp_path / "run")
     arguments = ["curriculum", "run", tasks, "--out", arm.run, "--learner=lm", "--per-round=2", "--test=0"]
     assert "needs --base" in cli(*arguments).stderr
-    finished = cli(*arguments, "--base", base, "--rounds=2", "--max-expansions=1")
+    finished = cli(*arguments, "--base", base, "--rounds=2", "--max-expansions=1", "--answer-tokens=90")
     assert finished.returncode == 0, finished.stderr
     taught = [recipe.Manifest.read(arm.model(number)).examples for number in range(3)]
+    assert recipe.Manifest.read(arm.model(2)).recipe.answer_tokens == 90
     assert "proofsize" not in taught[0] and "proofsize" in taught[2]
     assert sum(taught[0].values()) < sum(taught[1].values()) < sum(taught[2].values())
     assert f"--model {arm.model(2)}" in finished.stdout

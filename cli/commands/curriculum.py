@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from verus_agent.cli.commands.learning import tuning_options
 from verus_agent.cli.commands.shared import PATH, WithVerusFlags, run, verus_options
 
 _COUNT, _SOME = click.IntRange(min=1), click.IntRange(min=0)
@@ -57,8 +58,8 @@ def generate(**arguments: Any) -> None:
 @click.option("--inherit", type=PATH, multiple=True, help="An earlier run, or traces. Repeatable.")
 @click.option("--learner", type=click.Choice(["ranker", "lm"]), default="ranker", help="What is trained.")
 @click.option("--base", default="", metavar="MODEL", help="The language model, or a ranker to build on.")
-@click.option("--max-examples", type=_COUNT, metavar="N", help="Train each language model on N examples.")
-@click.option("--max-expansions", type=_COUNT, default=16, metavar="N", help="Questions to it, for each function.")
+@tuning_options
+@click.option("--max-expansions", type=_COUNT, default=16, metavar="N", help="Questions to a model, for a function.")
 @click.option("--max-runs", type=_COUNT, default=2, metavar="N", help="Verus runs for each search.")
 @click.option("--max-units", type=_COUNT, default=500_000, metavar="N", help="Z3's resource units for each search.")
 @click.option(
