@@ -15,7 +15,9 @@ from verus_agent.agent.goals.rejections import Rejections
 from verus_agent.agent.goals.roots import LOCAL, loop_openers, root_goals, vacuity_probe
 from verus_agent.agent.goals.subproof import SubProof
 from verus_agent.agent.guidance import Ranker, nudged
+from verus_agent.agent.loops import wishes
 from verus_agent.agent.loops.walk import Walk, gap_before
+from verus_agent.agent.refuting.observation import seemingly_true
 from verus_agent.agent.selection import Selection, select
 from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock, Meter
@@ -42,6 +44,8 @@ class Episode:
     cues: dict[Step, Cues] = field(default_factory=dict)  # of the candidates at loops
     selection: Selection = field(default_factory=Selection)
     base: Proof = ()  # the loop clauses that hold
+    wishes: dict[Step, Kind] = field(default_factory=dict)  # invariants for the graph to prove, and how they fail
+    granted: Proof = ()  # those, and the clauses that hold once they do
     graphs: list[Vertex] = field(default_factory=list)  # their roots
     rejections: Rejections = field(default_factory=Rejections)
     closed: dict[str, SubProof] = field(default_factory=dict)  # by fingerprint
@@ -117,20 +121,37 @@ class Episode:
             else:
                 self._met = await self._kinds_met(board)
 
+    async def wish(self) -> None:
+        """An invariant that looks true and is needed becomes a goal, though Z3 cannot keep it unaided."""
+        self.wishes, self.granted = {}, ()
+        candidates = wishes.candidates(self.selection.refuted) if self.clock.left.runs > 1 else []
+        if not (true := seemingly_true(self.setting.definitions.crate, self.target, candidates)):
+            return
+        async with self._board([*self.base, *true]) as board:
+            base = frozenset(self.base).intersection(board.steps)
+            needed, following = await wishes.needed(board, base, [step for step in true if step in board.steps])
+            self.granted = tuple(step for step in true if step in needed or step in following)
+            for step in needed:
+                self.wishes |= await board.refute(base.union(self.granted), [step])
+            if needed:
+                self._met = await self._kinds_met(board)
+
     def gap_before(self, offset: int) -> Anchor:
         return gap_before(self._walk.gaps(), offset) or Anchor(self.target.function.body.start, 0)
 
     async def _kinds_met(self, board: Board) -> set[Kind]:
         """The kinds of obligation that failed at first, and that the loop clauses have settled."""
         kinds = dict.fromkeys(error.kind for error in self.errors if error.kind in (*LOCAL, Kind.POSTCONDITION))
-        return {kind for kind in kinds if len(kinds) > 1 and not await board.obligations(self.base, [kind])}
+        is_open = len(kinds) > 1 or self.granted
+        return {kind for kind in kinds if is_open and not await board.obligations([*self.base, *self.granted], [kind])}
 
     def pose(self, breadth: int = 1) -> None:
         """Starts a graph of whatever the loop clauses leave open. Goals closed in an earlier one are remembered."""
         setting = replace(self.setting, breadth=breadth, taken=set(self._walk.ghosts.taken))
-        errors = [error for error in self.errors if error.kind not in self._met] or self.errors
-        places = [Place(*root) for root in root_goals(setting, self._walk, errors, self.base)]
-        self.graphs.append(Vertex(places, failure=self.errors[0].kind if self.errors else None, stale=False))
+        errors = [error for error in self.errors if error.kind not in self._met] or ([] if self.wishes else self.errors)
+        roots = root_goals(setting, self._walk, errors, [*self.base, *self.granted], self.wishes)
+        places, failure = [Place(*root) for root in roots], self.errors[0].kind if self.errors else None
+        self.graphs.append(Vertex(places, failure=failure, stale=False, wishes=[*self.wishes]))
         self._expander, self._first = Expander(self._walk.ghosts.declarations), {}
 
     def places(self) -> Iterator[Place]:
@@ -183,8 +204,8 @@ class Episode:
 
     async def check(self) -> None:
         """Checks all that was offered, in one Verus run."""
-        async with self._board(without([*self.base, *self.root.steps()], self.banned)) as board:
-            base = frozenset(self.base).intersection(board.steps)
+        async with self._board(without([*self.base, *self.granted, *self.root.steps()], self.banned)) as board:
+            base = frozenset([*self.base, *self.granted]).intersection(board.steps)
             try:
                 if not await follow(board, self.root, base):
                     await Round(board, self.rejections, base).run(self.root)

@@ -140,6 +140,8 @@ class Gym:
                 episode.checker = self.plain
                 await select()
             if not episode.shrinker:
+                with contextlib.suppress(Unsupported):
+                    await episode.wish()
                 episode.pose()
 
     async def run_tac(

@@ -42,7 +42,7 @@ def remainder(episode: Episode) -> Remainder:
         if not plan and vertex.step and vertex.places[0].goal.claims:
             goals.append(_described(vertex))
     goals.sort(key=lambda goal: len(goal.claim))
-    return Remainder(invariants, tuple(goals), (*episode.base, *(step for step in order if step in kept)))
+    return Remainder(invariants, tuple(goals), (*episode.base, *episode.granted, *(s for s in order if s in kept)))
 
 
 def _plan(vertex: Vertex) -> Plan | None:

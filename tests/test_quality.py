@@ -28,6 +28,7 @@ BUDGETS = {  # Verus runs, proof lines
     "in_place": (4, 32),
     "iterators": (4, 20),
     "jumps": (4, 28),
+    "kept": (16, 60),
     "lemmas": (8, 40),
     "modules": (3, 16),
     "nested": (4, 40),

@@ -112,7 +112,7 @@ class Round:
     async def _closes(self, vertex: Vertex) -> bool:
         while True:
             on = self._on(vertex)
-            reasons = await self._board.reasons(on, vertex.step, await self._effort(vertex))
+            reasons = await vertex.reasons(self._board, on, await self._effort(vertex))
             if reasons is Kind.RESOURCE_LIMIT and self._drop_loops(vertex):
                 continue
             if isinstance(reasons, Kind):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.elaborate import elaborate
 from verus_agent.agent.logic.terms import TRUE, mentions, var
+from verus_agent.agent.tactics.bits import with_named_operands
 from verus_agent.agent.tactics.witnesses import with_named_closures, with_witnesses
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, bound_names
@@ -16,8 +17,8 @@ class Expander:
         self._declared = dict(declared)
 
     def prepare(self, goal: Goal, anchor: Anchor, parent: Step | None) -> Goal:
-        """The goal with ghost variables for its witnesses and closures, which moves may then mention."""
-        goal = with_witnesses(with_named_closures(goal))
+        """The goal with ghost variables for its witnesses, closures and operands, which moves may mention."""
+        goal = with_named_operands(with_witnesses(with_named_closures(goal)))
         ghost = "" if parent or goal.setting.target.function.mode == "proof" else "ghost"
         for name, value in goal.definitions.items():
             if name not in self._declared and (code := elaborate(value, goal.env)):

@@ -13,6 +13,7 @@ from verus_agent.agent.goals.fingerprint import Fingerprint, fingerprint
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.terms import FALSE
 from verus_agent.agent.tactics.statements import assertion
+from verus_agent.verus_adapter.checker import Board, Effort
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.tree import Node
@@ -74,6 +75,7 @@ class Vertex:
     spent: bool = False  # the search has nothing more to offer it
     proof: frozenset[Step] | None = None  # what closed it, its own step included
     relies: frozenset[Step] = frozenset()  # the steps further out that its proof uses
+    wishes: Sequence[Step] = ()  # at the root: invariants whose obligations it has as well as the program's
 
     def __post_init__(self) -> None:
         for place in self.places:
@@ -105,6 +107,15 @@ class Vertex:
     @property
     def best_plan(self) -> Plan | None:
         return max(self.plans, key=lambda plan: (not plan.failed, plan.closure), default=None)
+
+    async def reasons(self, board: Board, on: frozenset[Step], effort: Effort) -> frozenset[Step] | Kind:
+        """The steps from which its own obligations follow, or how they fail."""
+        found = frozenset[Step]()
+        for owner in (*self.wishes, self.step):
+            if isinstance(reasons := await board.reasons(on, owner, effort), Kind):
+                return reasons
+            found |= reasons
+        return found
 
     def lineage(self) -> Iterator[Vertex]:
         """Itself, then each goal around it."""

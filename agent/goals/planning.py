@@ -25,7 +25,7 @@ class Planner:
         planned = {part for plan in vertex.plans for part in plan.parts}
         waiting = [step for step, child in cuts.items() if child.is_open and not child.failed and child not in planned]
         if parts := [step for step in waiting if step.tactic == "decompose" and step.prior >= 0.8]:
-            reasons = await self._board.reasons(on.union(parts), vertex.step, Effort.QUICK)
+            reasons = await vertex.reasons(self._board, on.union(parts), Effort.QUICK)
             needed = [step for step in parts if isinstance(reasons, Kind) or step in reasons] or parts
             done = [child for step, child in cuts.items() if step.tactic == "decompose" and not child.is_open]
             relies = frozenset[Step]() if isinstance(reasons, Kind) else reasons & on
@@ -38,7 +38,7 @@ class Planner:
             elif leaf in on and leaf.plainer in self._lowered and leaf.plainer and vertex.moves[leaf].wants:
                 hopes[leaf.plainer] = leaf
         for _ in range(2 * _MOST_PLANS if vertex.failure is not Kind.RESOURCE_LIMIT else 1):
-            reasons = await self._board.reasons(on.union(hopes), vertex.step, Effort.QUICK) if hopes else Kind.OTHER
+            reasons = await vertex.reasons(self._board, on.union(hopes), Effort.QUICK) if hopes else Kind.OTHER
             if isinstance(reasons, Kind) or not (used := [step for step in hopes if step in reasons]):
                 return
             if len(vertex.plans) <= _MOST_PLANS and not await self._contradict(vertex, on, used):

@@ -2,18 +2,32 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from verus_agent.agent.goals.expansion import Expander
 from verus_agent.agent.goals.goal import Goal, Setting
 from verus_agent.agent.goals.graph import probe
 from verus_agent.agent.logic.elaborate import normalize
-from verus_agent.agent.logic.terms import FALSE, TRUE, between, length, number, op, var, without_triggers
+from verus_agent.agent.logic.simplify import simplify
+from verus_agent.agent.logic.terms import (
+    FALSE,
+    TRUE,
+    between,
+    both,
+    implies,
+    length,
+    number,
+    op,
+    substitute,
+    var,
+    without_triggers,
+)
 from verus_agent.agent.loops.execution import Path
+from verus_agent.agent.loops.shape import Shape
 from verus_agent.agent.loops.walk import Gap, Walk, gap_before
 from verus_agent.agent.tactics.schedule import OPENERS, moves
-from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
+from verus_agent.verus_adapter.diagnostics import OF_INVARIANTS, Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Step
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, clauses, names
@@ -23,14 +37,17 @@ LOCAL = (Kind.ASSERTION, Kind.PRECONDITION, Kind.ARITHMETIC, Kind.INDEX)  # what
 
 
 def root_goals(
-    setting: Setting, walk: Walk, errors: Sequence[Diagnostic], base: Sequence[Step]
+    setting: Setting, walk: Walk, errors: Sequence[Diagnostic], base: Sequence[Step], wishes: Mapping[Step, Kind]
 ) -> list[tuple[Anchor, Goal]]:
-    """`base` is the loop clauses and hints that hold."""
-    function, gaps = setting.target.function, walk.gaps()
+    """`base` is the loop clauses and hints that hold, once the `wishes` do. Each of those comes with how it fails."""
+    function, gaps = setting.target.function, walk.gaps({*base, *wishes})
     claims: dict[Anchor, list[Node]] = defaultdict(list)
     claims[Anchor(function.body.start, _first_free_index(function.body))] = []
     places = [span for error in errors for span in error.spans if span.path == setting.target.source.path]
-    for error in errors:
+    for invariant, loop, kind in _invariants(walk, errors, wishes):
+        for before, claim in _keeping(walk.shapes[loop], gaps, invariant, kind):
+            claims[before].append(claim)
+    for error in (error for error in errors if error.kind not in OF_INVARIANTS):
         span = next(
             (span for span in error.spans if span in places and function.body.start <= span.start < function.end), None
         )
@@ -38,7 +55,8 @@ def root_goals(
             claims[anchor] += _claims(walk, gaps[anchor], error.kind, span.start, span.end)
     exits = [anchor for anchor in _exits(function.body, not function.signature.result[1]) if anchor in gaps]
     blamed = [a for a in exits if any(gaps[a].statement.start <= span.start < gaps[a].statement.end for span in places)]
-    returns_well = function.mode == "spec" or (errors and all(error.kind in LOCAL for error in errors))
+    is_local = (errors or wishes) and all(error.kind in (*LOCAL, *OF_INVARIANTS) for error in errors)
+    returns_well = function.mode == "spec" or is_local
     for anchor in () if returns_well else dict.fromkeys([*blamed, *exits]):
         gap = gaps[anchor]
         for path in walk.executor.run([gap.statement] if gap.statement else [], Path(gap.env))[:1]:
@@ -57,6 +75,34 @@ def root_goals(
     if function.mode == "proof" and len(roots) == 2 and not roots[0][1].claims:
         return roots[1:]
     return sorted(roots, key=lambda root: gaps[root[0]].statement.start if gaps[root[0]].statement else function.end)
+
+
+def _invariants(
+    walk: Walk, errors: Sequence[Diagnostic], wishes: Mapping[Step, Kind]
+) -> Iterator[tuple[Node, Anchor, Kind]]:
+    """The user's that fail, and those that the search wishes for, each with its loop."""
+    path = walk.target.source.path
+    for error in (error for error in errors if error.kind in OF_INVARIANTS):
+        for loop, shape in walk.shapes.items():
+            for claim in clauses(shape.node[1], "invariant", "invariant_except_break"):
+                if any(span.path == path and claim.start <= span.start < claim.end for span in error.spans):
+                    yield claim, loop, error.kind
+    yield from ((step.code, step.anchor, kind) for step, kind in wishes.items())
+
+
+def _keeping(shape: Shape, gaps: Mapping[Anchor, Gap], invariant: Node, kind: Kind) -> Iterator[tuple[Anchor, Node]]:
+    """What each way round the loop needs, said where the body starts: there the old values still have names."""
+    claim, body = normalize(without_triggers(invariant), shape.env), shape.node[2]
+    if kind is Kind.INVARIANT_ON_ENTRY:
+        if before := gap_before(gaps, shape.node.start):
+            counter = shape.iteration
+            yield before, simplify(substitute(claim, {counter.term: counter.start})) if counter else claim
+        return
+    ways = [simplify(implies(both(path.conditions), path.read(claim))) for path in shape.rounds]
+    if not any("?" in names(way) for way in ways):
+        yield from ((Anchor(body.start, 0), way) for way in ways)
+    elif not shape.iteration:
+        yield Anchor(body.start, len(body.kids)), claim
 
 
 def vacuity_probe(function: Function) -> Step | None:

@@ -1,6 +1,6 @@
 """Walks a function from the top, carrying facts forward and goals back, and asks the tactics at each loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from verus_agent.agent.logic.definitions import Definitions
@@ -62,7 +62,9 @@ class Walk:
         self.executor = Executor(definitions, definitions.program.locals(target))
         self._guesses: dict[Step, Guess] = {}
         self._refuted: Mapping[Step, Kind] = {}
+        self._granted: Collection[Step] = ()
         self.ghosts = Ghosts(target)
+        self.shapes: dict[Anchor, Shape] = {}
         self._gaps: dict[Anchor, Gap] | None = None
         self._steps: list[Step] = []
         self._post: list[Node] = []
@@ -92,8 +94,9 @@ class Walk:
             Step(Role.DECREASES, Anchor(function.start), code, (), "measures", prior) for code, prior in typed if code
         ]
 
-    def gaps(self) -> dict[Anchor, Gap]:
-        """What is in scope and known before each statement."""
+    def gaps(self, granted: Collection[Step] = ()) -> dict[Anchor, Gap]:
+        """What is in scope and known before each statement, with these invariants taken for true."""
+        self._granted = granted
         self._gaps = gaps = dict[Anchor, Gap]()
         self.propose(self._refuted)
         self._gaps = None
@@ -187,7 +190,7 @@ class Walk:
         return _Point(env, facts)
 
     def _loop(self, node: Node, point: _Point, ahead: _Ahead, gap: Anchor) -> _Point:
-        shape = Shape.of(node, point.env, self.executor)
+        shape = self.shapes[Anchor(node.start)] = Shape.of(node, point.env, self.executor)
         snapshots: dict[str, Node] = {}
         env = shape.env
 
@@ -223,6 +226,7 @@ class Walk:
         self._guesses.update(placed)
         kept = dict(guess for step, guess in placed.items() if self._gaps is None or step not in self._refuted)
         existing = [normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")]
+        existing += (guess[0] for step, guess in placed.items() if self._gaps is not None and step in self._granted)
         inside = Facts().adding(item for item in kept.items() if item[1] >= _WORTH_CARRYING).knowing(existing)
         self._steps += [*placed, *placement.others([*kept, *existing])]
         if self._matters(node[2]):

@@ -1,8 +1,9 @@
 """Runs specs and code on concrete values. It knows numbers, booleans, sequences and vectors, and decides nothing."""
 
+import copy
 import itertools
 from collections import ChainMap, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from verus_agent.agent.logic.terms import ORDERS, conjuncts
@@ -24,10 +25,10 @@ class _Jump(Exception):
 
 
 class Evaluator:
-    """Each step uses up `fuel`. Whatever it cannot do raises `Unknown`."""
+    """Each step uses up `fuel`. Whatever it cannot do raises `Unknown`. `watch` sees each state at a loop's head."""
 
-    def __init__(self, crate: Crate, fuel: int) -> None:
-        self.fuel, self._depth = fuel, 0
+    def __init__(self, crate: Crate, fuel: int, watch: Callable[[Node, Scope], None] = lambda *_: None) -> None:
+        self.fuel, self._depth, self._watch = fuel, 0, watch
         self._items: dict[str, list[Item]] = defaultdict(list)
         for item in (item for source in crate.parsed for item in source.items if item.kind in ("fn", "const")):
             self._items[item.name].append(item)
@@ -37,7 +38,7 @@ class Evaluator:
             raise Unknown
         self._depth += 1
         try:
-            return self.value(function.body, ChainMap(dict(zip(function.parameter_names, arguments, strict=True))))
+            return self.value(function.body, entry(function, arguments))
         except _Jump as jump:
             return jump.value
         finally:
@@ -198,11 +199,16 @@ class Evaluator:
     def _turns(self, loop: Node, scope: Scope) -> Iterator[Scope]:
         if loop.kind == "for" and loop[0][1].kind == "range":
             low, high = self._all(loop[0][1].kids, scope)
-            yield from (scope.new_child({loop[0][0].text: v}) for v in range(low, high + (loop[0][1].text == "..=")))
-        while loop.kind == "loop" or (loop.kind == "while" and self.value(loop[0], scope)):
-            yield scope
-        if loop.kind == "for" and loop[0][1].kind != "range":
+            for counter in range(low, high + (loop[0][1].text == "..=")):
+                self._watch(loop, inner := scope.new_child({loop[0][0].text: counter}))
+                yield inner
+        elif loop.kind == "for":
             raise Unknown
+        while loop.kind != "for":
+            self._watch(loop, scope)
+            if loop.kind == "while" and not self.value(loop[0], scope):
+                return
+            yield scope
 
     def _while(self, node: Node, scope: Scope) -> None:
         for inner in self._turns(node, scope):
@@ -233,4 +239,4 @@ def outcome(evaluator: Evaluator, target: Target, arguments: Sequence[Value]) ->
 
 def entry(function: Function, arguments: Sequence[Value]) -> Scope:
     given = dict(zip(function.parameter_names, arguments, strict=True))
-    return ChainMap(given | {f"old({name})": value for name, value in given.items()})
+    return ChainMap(given | {f"old({name})": copy.copy(value) for name, value in given.items()})

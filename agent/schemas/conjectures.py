@@ -11,6 +11,7 @@ from verus_agent.agent.schemas.generalise import generics_of, lemma_text
 from verus_agent.agent.tactics.statements import block
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.syntax.expressions import parse_expression
+from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tree import clauses, names
 from verus_agent.verus_adapter.ty import BOOL, INT, NAT, Ty
 
@@ -74,18 +75,23 @@ class Subject:
 
 
 def subjects(setting: Setting, symbols: Collection[str]) -> list[Subject]:
-    """The nearest of the crate's free recursive functions among the symbols, if their definitions can be seen."""
+    """The nearest of the crate's recursive functions among the symbols, if their definitions can be seen."""
     program, module = setting.definitions.program, setting.definitions.env(setting.target).module
     found = [
         Subject(target, path_from(setting.target, target), program.parameters(target), program.result(target))
         for entry in setting.reached
         if entry.mode == "spec" and entry.is_recursive and entry.is_open_in(module)
         if (target := program.targets.get(entry.path)) and target != setting.target
-        if target.function.name in symbols
-        and target.function.scope.container == "mod"
-        and not target.function.scope.in_macro
+        if target.function.name in symbols and _is_free(target.function)
     ]
     return found[:_MOST_SUBJECTS]
+
+
+def _is_free(function: Function) -> bool:
+    """Or as good as free: in the `impl` of a type without parameters, and with no `self`."""
+    scope = function.scope
+    is_static = scope.container == "impl" and scope.self_type == scope.owner and "self" not in function.parameter_names
+    return not scope.in_macro and (scope.container == "mod" or is_static)
 
 
 def conjectures(subject: Subject, setting: Setting, taken: set[str]) -> Iterator[tuple[str, str]]:

@@ -2,18 +2,49 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from operator import and_, lshift, or_, rshift, sub, xor
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.env import BITWISE
 from verus_agent.agent.logic.simplify import simplify
-from verus_agent.agent.logic.terms import conjuncts, number, op, value_of, without_triggers
+from verus_agent.agent.logic.terms import conjuncts, free_terms, fresh, number, op, value_of, var, without_triggers
 from verus_agent.agent.tactics.provers import inlined, is_bit_vector, relevant
 from verus_agent.agent.tactics.statements import assertion
+from verus_agent.agent.tactics.witnesses import ranked_instances
 from verus_agent.verus_adapter.syntax.tree import Node, names
+from verus_agent.verus_adapter.ty import INT, NAT
 
-_MOST_TERMS = 12
+_MOST_TERMS, _MOST_OPERANDS = 12, 3
 _OPERATIONS = {"&": and_, "|": or_, "^": xor, "<<": lshift, ">>": rshift, "-": sub}
+
+
+def with_named_operands(goal: Goal) -> Goal:
+    """`by (bit_vector)` cannot read a lookup or a call, but it can read a variable that stands for one."""
+    terms = (term for claim in goal.claims for term in free_terms(claim) if term.is_("binary", *BITWISE))
+    operands = (kid for term in terms for kid in term.kids if kid.kind in ("index", "field", "call", "method"))
+    for operand in list(dict.fromkeys(operands))[:_MOST_OPERANDS]:
+        ty = goal.env.type_of(operand)
+        is_constant = not names(operand) & goal.env.variables.keys()
+        if is_constant or not ty.is_integer or ty in (INT, NAT) or not any(operand in claim for claim in goal.claims):
+            continue
+        name = fresh({*goal.setting.taken, *goal.env.variables}, ["word", "bits"])
+        goal.setting.taken.add(name)
+        instances = (found[1] if found.is_("binary", "==>") else found for _, found, _ in ranked_instances(goal))
+        known = [part for found in instances if operand in found for part in conjuncts(found)]
+        claims, facts = (
+            [part.replace({operand: var(name)}) for part in parts if operand in part]
+            for parts in (goal.claims, (*known, *goal.facts))
+        )
+        goal = replace(
+            goal,
+            env=goal.env.bind({name: ty}),
+            claims=tuple(dict.fromkeys([*claims, *goal.claims])),
+            facts=(*facts, *goal.facts),
+            new_names=goal.new_names | {name},
+            definitions={**goal.definitions, name: operand},
+        )
+    return goal
 
 
 def bit_facts(goal: Goal) -> Iterator[Move]:
