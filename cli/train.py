@@ -53,13 +53,9 @@ async def run(
 def _prepare(data: Sequence[Path], recipe: Recipe, out: Path, precision: str, checkpointing: bool) -> Training:
     if not (examples := corpus.read(data)):
         raise ToolError("the data holds nothing to learn from: no proof, and no goal that a search visited")
-    from transformers.utils import logging
-
     from verus_agent.models.devices import Device
     from verus_agent.models.training import Training
 
-    if not (os.isatty(2) and _leads()):
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     device = Device.choose(precision)
     training = Training(examples, recipe, out, device, checkpointing=checkpointing)
     counts = training.manifest.examples

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import multiprocessing
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerBase
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
+from transformers.utils import logging
 from transformers.utils.peft_utils import find_adapter_config_file
 
 from verus_agent.models.card import card
@@ -38,6 +40,8 @@ def failing_as(what: str) -> Iterator[None]:
 def load_base(name: str, device: Device) -> tuple[Network, PreTrainedTokenizerBase]:
     """`name` is a folder, or a model on the hub."""
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # or the hub would be asked to convert pickles for us
+    if not os.isatty(2) or os.environ.get("RANK", "0") != "0" or multiprocessing.parent_process():
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     with failing_as(f"cannot load the model {name}"):
         if name.startswith(("/", ".")) and not Path(name).is_dir():
             raise ValueError("there is no such folder")

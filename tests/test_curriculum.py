@@ -200,6 +200,7 @@ def test_a_language_model_is_tuned_from_the_first_in_each_round(tasks, tmp_path)
     assert "needs --base" in cli(*arguments).stderr
     finished = cli(*arguments, "--base", base, "--rounds=2", "--max-expansions=1", "--answer-tokens=90")
     assert finished.returncode == 0, finished.stderr
+    assert "Loading weights" not in finished.stderr
     taught = [recipe.Manifest.read(arm.model(number)).examples for number in range(3)]
     assert recipe.Manifest.read(arm.model(2)).recipe.answer_tokens == 90
     assert "proofsize" not in taught[0] and "proofsize" in taught[2]
