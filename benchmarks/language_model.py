@@ -39,7 +39,6 @@ from verus_agent.models.model import ProofModel, Sample
 from verus_agent.verus_adapter.budget import Jobs
 from verus_agent.verus_adapter.locate import Located
 from verus_agent.verus_adapter.runner import Runner
-from verus_agent.verus_adapter.steps import with_declarations
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.toolchain import find_verus
 
@@ -108,7 +107,7 @@ async def steps(tasks: Sequence[Path], folder: Path) -> Counter[str]:
         async with episode.checker.open(target, offered, episode.clock) as board:
             for answer in filter(None, answers):
                 if set(answer) <= set(board.steps):
-                    counts["accepted"] += not await board.refute(set(with_declarations(answer)), answer)
+                    counts["accepted"] += not await board.refute(answer, answer)
 
     await each(tasks, ask)
     return counts
