@@ -124,7 +124,8 @@ class Episode:
     async def wish(self) -> None:
         """An invariant that looks true and is needed becomes a goal, though Z3 cannot keep it unaided."""
         self.wishes, self.granted = {}, ()
-        candidates = wishes.candidates(self.selection.refuted) if self.clock.left.runs > 1 else []
+        may_help = self.clock.left.runs > 1 and Kind.POSTCONDITION not in self._met
+        candidates = wishes.candidates(self.selection.refuted) if may_help else []
         if not (true := seemingly_true(self.setting.definitions.crate, self.target, candidates)):
             return
         async with self._board([*self.base, *true]) as board:

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from verus_agent.agent.selection import houdini
 from verus_agent.verus_adapter.checker import Board
-from verus_agent.verus_adapter.diagnostics import OF_INVARIANTS, Kind
+from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Role, Step
 
 _LIKELY, _MOST = 0.45, 40
-# A written invariant that fails is a goal already. Another that implied it would only be a harder one.
-_SETTLED = [kind for kind in Kind if kind not in OF_INVARIANTS]
+# An obligation inside a loop is a goal where it stands. An invariant that implied it would only be a harder one.
+_SETTLED = [Kind.POSTCONDITION]
 
 
 def candidates(refuted: Mapping[Step, Kind]) -> list[Step]:
@@ -19,7 +19,7 @@ def candidates(refuted: Mapping[Step, Kind]) -> list[Step]:
 
 
 async def needed(board: Board, base: frozenset[Step], true: Sequence[Step]) -> tuple[list[Step], frozenset[Step]]:
-    """The fewest that settle as many obligations as all would, and the others that hold once those do."""
+    """The fewest that settle as many postconditions as all would, and the others that hold once those do."""
 
     async def failing(steps: Sequence[Step]) -> int:
         return await board.obligations(base.union(steps), _SETTLED)
