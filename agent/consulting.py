@@ -12,15 +12,17 @@ import trio
 from verus_agent.agent.episode import Episode
 from verus_agent.agent.goals.goal import Move
 from verus_agent.agent.goals.graph import Place
+from verus_agent.agent.grounding import Grounding, is_in_scope
 from verus_agent.agent.guidance import Adviser, Question, Suggestion
 from verus_agent.agent.gym import Gym
 from verus_agent.agent.loops.written import written_clauses
 from verus_agent.agent.schemas.recall import Recall
+from verus_agent.agent.settings import Settings
 from verus_agent.agent.tactics.written import written
 from verus_agent.agent.tracing import clause_text, loops_of, statement
-from verus_agent.verus_adapter.steps import Anchor, Step
+from verus_agent.verus_adapter.steps import Anchor, Role, Step, with_declarations
 from verus_agent.verus_adapter.syntax.printer import show
-from verus_agent.verus_adapter.syntax.tokens import ParseError
+from verus_agent.verus_adapter.syntax.tokens import ParseError, flatten
 from verus_agent.verus_adapter.syntax.tree import Node
 
 _LONGEST = 8000  # characters of an answer
@@ -37,10 +39,11 @@ class Option:
 
 
 class Consultant:
-    """A function may ask each adviser `expansions` questions. Its clock stands still while it waits for answers."""
+    """A function may ask each adviser only so many questions. Its clock stands still while it waits for answers."""
 
-    def __init__(self, gym: Gym, advisers: Sequence[Adviser], expansions: int, recall: Recall) -> None:
-        self._gym, self._advisers, self._expansions, self._recall = gym, advisers, expansions, recall
+    def __init__(self, gym: Gym, settings: Settings, recall: Recall) -> None:
+        self._gym, self._advisers, self._expansions = gym, settings.advisers, settings.max_expansions
+        self._recall, self._matches = recall, settings.tactics  # matching a lemma against the goal is a tactic
         self._asked = Counter[Episode]()
 
     def left(self, episode: Episode) -> int:
@@ -62,8 +65,7 @@ class Consultant:
         if worst := max(rejections, key=lambda r: (r.would_close, r.step.prior), default=None):
             rejected, why = show(worst.step.code), worst.message or worst.kind.value
             yield Option(place, "repair", 0.9 if worst.would_close else 0.5, lambda: ask(rejected, why))
-        if episode.setting.own_lemmas or self._recall.usable(episode.setting):
-            yield Option(place, "recombine", 0.6, recombine)
+        yield Option(place, "recombine", 0.6, recombine)
 
     async def _answers(self, episode: Episode, questions: Sequence[Question]) -> list[list[tuple[str, Suggestion]]]:
         """For each question, the suggestions with their advisers' names. All are asked at once, to share a batch."""
@@ -88,12 +90,15 @@ class Consultant:
         return [self._moves(episode, option.place, said) for option, said in zip(options, answers, strict=True)]
 
     def _moves(self, episode: Episode, place: Place, answers: Sequence[tuple[str, Suggestion]]) -> list[Move]:
-        schemas, moves = self._recall.usable(episode.setting), []
+        goal, schemas, moves = episode.goal(place), self._recall.usable(episode.setting), []
+        grounding = Grounding(goal, [premise for premise, _ in schemas.values()])
         for name, said in answers:
-            for move in _salvaged(lambda text: list(written(episode.goal(place), text)), said.text):
-                called = (part[0].text for part in move.statement.walk() if part.kind == "call")
-                helpers = dict.fromkeys(helper for lemma in called if lemma in schemas for helper in schemas[lemma][1])
-                moves.append(replace(move, prior=_prior(said), tactic=name, helpers=tuple(helpers)))
+            for own in _salvaged(lambda text: list(written(goal, text)), said.text):
+                own = replace(own, prior=_prior(said))
+                for move in (*grounding.moves(own), *(grounding.instances(own) if self._matches else ())):
+                    called = (part[0].text for part in move.statement.walk() if part.kind == "call")
+                    helpers = (helper for lemma in called if lemma in schemas for helper in schemas[lemma][1])
+                    moves.append(replace(move, tactic=name, helpers=tuple(dict.fromkeys(helpers))))
         steps = dict(episode.steps(place, moves))
         return [steps[step] for step in self._gym.admissible(episode, list(steps))]
 
@@ -101,6 +106,7 @@ class Consultant:
         """Pools their clauses for each loop with the tactics'. Then asks them to repair one that was refuted."""
         loops, theirs = loops_of(episode.target.function), list[Step]()
         questions = [Question(episode.setting, loop=loop) for loop in loops]
+        variables = {token.text for token in flatten(episode.target.function.tokens)}
         gap_before = cache(episode.gap_before)  # it walks the whole function
         for _ in range(2):
             if episode.shrinker or not (questions := questions[: self.left(episode)]):
@@ -110,12 +116,17 @@ class Consultant:
                 for question, answers in zip(questions, await self._answers(episode, questions), strict=True)
                 for name, said in answers
                 for step in written_clauses(question.loop, gap_before(question.loop.start), said.text)
+                if is_in_scope(step.code, episode.setting, {*variables, *map(_declared, with_declarations([step]))})
             ]
             if not (new := self._gym.admissible(episode, [step for step in dict.fromkeys(new) if step not in theirs])):
                 return
             theirs += new
             await self._gym.add_clauses(episode, new)
             questions = [repair for loop in loops for repair in _repair(episode, loop, theirs)]
+
+
+def _declared(step: Step) -> str:
+    return step.code[0].text if step.role is Role.GHOST else step.code.text * (step.role is Role.ITERATOR)
 
 
 def _repair(episode: Episode, loop: Node, theirs: Sequence[Step]) -> Iterator[Question]:

@@ -24,7 +24,7 @@ def standard_search(gym: Gym, settings: Settings, budget: Budget, schemas: Seque
         settings.prior or settings.ranker or ByTactic(settings.seed),
         settings.seed,
         Inventor(gym.survey, recall) if settings.tactics else None,
-        Consultant(gym, settings.advisers, settings.max_expansions, recall) if settings.advisers else None,
+        Consultant(gym, settings, recall) if settings.advisers else None,
         settings.ranker,
         settings.round_size,
     )

@@ -49,7 +49,7 @@ def contract(function: Function, *keywords: str) -> list[str]:
 class Background:
     def __init__(self, targets: Sequence[Target]) -> None:
         """`targets` are all the functions of the crate."""
-        self._targets = targets
+        self._targets, self._own = targets, {target.function.name for target in targets}
         self._specs: dict[str, list[Target]] = defaultdict(list)
         for target in targets:
             if target.function.mode == "spec" and target.function.has_body:
@@ -57,9 +57,14 @@ class Background:
         self._spelled = cache(lambda function: "spec " + spell(function.tokens))
 
     def goal(self, target: Target, goal: GoalRecord, ask: Ask, rejected: str = "", diagnostic: str = "") -> Prompt:
-        """Schemas show only for recombining: that any were offered would tell the value head how the search went."""
+        """Schemas show only for recombining: that any were offered would tell the value head how the search went.
+
+        So do other crates' lemmas, since a goal that is read from a file has none.
+        """
         said = [*goal.claims, *goal.facts]
         lemmas = self._lemmas(target, said) if goal.lemmas is None else goal.lemmas
+        if ask is not Ask.RECOMBINE:
+            lemmas = [text for text in lemmas if text.partition("(")[0].rpartition("::")[2] in self._own]
         places = {word: place for place, word in enumerate(dict.fromkeys(re.findall(r"\w+", " ".join(said))))}
         variables = sorted(goal.variables, key=lambda name: places.get(name, len(places)))
         return Prompt(

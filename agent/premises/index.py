@@ -170,6 +170,11 @@ class Premises:
         ]
 
     @cached_property
+    def library_names(self) -> frozenset[str]:
+        """Of all of vstd's lemmas, also those that `library` leaves out."""
+        return frozenset(lemma.name for lemma in self._vstd)
+
+    @cached_property
     def borrowing(self) -> list[Premise]:
         """vstd's lemmas about tracked values that leave them with the caller."""
         lemmas = (lemma for lemma in self._vstd if any(lemma.tracked) and "owned" not in lemma.tracked)

@@ -13,7 +13,6 @@ from verus_agent.agent.schemas.schema import Schema, meaning, state, words
 from verus_agent.agent.tactics.lemmas import calls_of
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.render import takes_helpers
-from verus_agent.verus_adapter.syntax.tokens import flatten
 from verus_agent.verus_adapter.syntax.tree import Node
 
 _MOST_SCHEMAS = 10
@@ -34,13 +33,9 @@ class Recall:
             found[target.function.name].append(target)
         return found
 
-    @cached_property
-    def _taken(self) -> set[str]:
-        return {token.text for source in self._crate.parsed for token in flatten(source.tokens)}
-
     def taken(self) -> set[str]:
         """The names that a new lemma may not have."""
-        return {*self._taken, *self._names.values()}
+        return {*self._crate.mentions, *self._names.values()}
 
     def extend(self, schemas: Sequence[Schema]) -> None:
         self._schemas += schemas

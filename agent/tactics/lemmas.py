@@ -101,9 +101,12 @@ def retrieved(goal: Goal) -> Iterator[Move]:
         return
     premises = [premise for premise in (*setting.own_lemmas, *setting.premises.library) if premise.lemma.callable]
     for premise in setting.retrieve(goal, setting.premises.ranked(premises, goal.symbols, 0.3, _SHORTLIST)):
-        use = Use(goal, premise)
-        for bindings in itertools.islice(use.anchored(), _INSTANCES):
-            yield from use.moves(bindings, 0.55 * premise.prior)
+        yield from wherever_it_matches(Use(goal, premise), 0.55 * premise.prior)
+
+
+def wherever_it_matches(use: Use, prior: float) -> Iterator[Move]:
+    for bindings in itertools.islice(use.anchored(), _INSTANCES):
+        yield from use.moves(bindings, prior)
 
 
 def broadcasts(goal: Goal) -> Iterator[Move]:
