@@ -17,7 +17,7 @@ from verus_agent.agent.goals.subproof import SubProof
 from verus_agent.agent.guidance import Ranker, nudged
 from verus_agent.agent.loops import wishes
 from verus_agent.agent.loops.walk import Walk, gap_before
-from verus_agent.agent.refuting.observation import seemingly_true
+from verus_agent.agent.refuting.observation import Observer
 from verus_agent.agent.selection import Selection, select
 from verus_agent.agent.shrink import Shrinker
 from verus_agent.verus_adapter.budget import Budget, Clock, Meter
@@ -25,6 +25,7 @@ from verus_agent.verus_adapter.checker import Board, Checker, Effort
 from verus_agent.verus_adapter.crate import Target
 from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Role, Step, without
+from verus_agent.verus_adapter.syntax.tree import LOOPS
 
 _ATTEMPTS, _GAINS = 3, 4
 type Proof = tuple[Step, ...]
@@ -69,7 +70,14 @@ class Episode:
 
     @cached_property
     def _walk(self) -> Walk:
-        return Walk(self.target, self.setting.definitions)
+        """A false guess costs Z3 most where it has a recursive function, or breeds others in a later loop."""
+        loops = sum(node.kind in LOOPS for node in self.target.function.body.walk())
+        is_dear = loops > 1 or (loops and self.setting.recursive)
+        return Walk(self.target, self.setting.definitions, self._observer if is_dear else None)
+
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self.setting.definitions.crate, self.target)
 
     @cached_property
     def _probe(self) -> Step | None:
@@ -126,7 +134,7 @@ class Episode:
         self.wishes, self.granted = {}, ()
         may_help = self.clock.left.runs > 1 and Kind.POSTCONDITION not in self._met
         candidates = wishes.candidates(self.selection.refuted) if may_help else []
-        if not (true := seemingly_true(self.setting.definitions.crate, self.target, candidates)):
+        if not (true := [*filter(self._observer.seems_true, candidates)]):
             return
         async with self._board([*self.base, *true]) as board:
             base = frozenset(self.base).intersection(board.steps)

@@ -1,10 +1,19 @@
 """Removes steps from a proof until none can go."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from verus_agent.agent.selection import houdini
 from verus_agent.verus_adapter.checker import Board
 from verus_agent.verus_adapter.steps import Role, Step, without
+
+_FALLBACKS = 3
+
+
+async def by_halves(steps: Sequence[Step], drops: Callable[[Sequence[Step]], Awaitable[bool]]) -> None:
+    """Tries to drop them all at once, and else each half."""
+    if steps and not await drops(steps) and len(steps) > 1:
+        await by_halves(steps[: len(steps) // 2], drops)
+        await by_halves(steps[len(steps) // 2 :], drops)
 
 
 class Shrinker:
@@ -32,6 +41,23 @@ class Shrinker:
         for step in self._removable():
             if step in self.best and step.plainer and step.plainer in board.steps:
                 await self._attempt(board, self.best - {step} | {step.plainer})
+        if not await board.is_stable(self.best):
+            await self._steady(board)
+
+    async def _steady(self, board: Board) -> None:
+        """Puts back as little as makes the proof stable. If no earlier one was, the smallest stays."""
+        smallest = self.best
+
+        async def drops(steps: Sequence[Step]) -> bool:
+            if is_stable := await board.is_stable(smaller := frozenset(without(self.best, {*steps}))):
+                self.history.append(smaller)
+            return is_stable
+
+        for earlier in dict.fromkeys([*self.history[-2::-1][:_FALLBACKS], self.history[0]]):
+            if earlier != smallest and await board.is_stable(earlier):
+                self.history.append(earlier)
+                await by_halves([step for step in self._removable() if step not in smallest], drops)
+                return
 
     def _removable(self) -> list[Step]:
         """The least likely first, and of equals the last written."""

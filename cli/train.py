@@ -1,6 +1,5 @@
 """`verus-agent train`."""
 
-import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import trio
 from verus_agent.cli.messages import header, plural, say, shown
 from verus_agent.cli.runtime import ERROR, VERIFIED
 from verus_agent.models import corpus
-from verus_agent.models.recipe import Recipe, require_extra
+from verus_agent.models.recipe import Recipe, leads, require_extra
 from verus_agent.verus_adapter.crate import absolute
 from verus_agent.verus_adapter.errors import ToolError
 
@@ -68,12 +67,8 @@ def _prepare(data: Sequence[Path], recipe: Recipe, out: Path, precision: str, ch
     return training
 
 
-def _leads() -> bool:
-    return os.environ.get("RANK", "0") == "0"
-
-
 def _tell(text: str, *, err: bool = True) -> None:
-    if _leads():
+    if leads():
         say(text, err=err)
 
 

@@ -1,6 +1,7 @@
 """The settings of a training run, and the record that a model's folder keeps of it."""
 
 import importlib.util
+import os
 from pathlib import Path
 
 import msgspec
@@ -21,6 +22,11 @@ def require_extra(user: str, extra: str = "model") -> None:
     for package in _EXTRAS[extra]:
         if not importlib.util.find_spec(package):
             raise ToolError(f"{user} needs {package}; install verus-agent with its `{extra}` extra")
+
+
+def leads() -> bool:
+    """Whether this is the first of the processes that a launcher has started, or the only one."""
+    return os.environ.get("RANK", "0") == "0"
 
 
 class Recipe(msgspec.Struct, frozen=True):

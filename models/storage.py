@@ -20,7 +20,7 @@ from transformers.utils.peft_utils import find_adapter_config_file
 from verus_agent.models.card import card
 from verus_agent.models.devices import Device
 from verus_agent.models.network import Network
-from verus_agent.models.recipe import MANIFEST, Manifest
+from verus_agent.models.recipe import MANIFEST, Manifest, leads
 from verus_agent.verus_adapter.errors import ToolError
 from verus_agent.verus_adapter.temporary import temporary_folder
 
@@ -40,7 +40,7 @@ def failing_as(what: str) -> Iterator[None]:
 def load_base(name: str, device: Device) -> tuple[Network, PreTrainedTokenizerBase]:
     """`name` is a folder, or a model on the hub."""
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # or the hub would be asked to convert pickles for us
-    if not os.isatty(2) or os.environ.get("RANK", "0") != "0" or multiprocessing.parent_process():
+    if not os.isatty(2) or not leads() or multiprocessing.parent_process():
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     with failing_as(f"cannot load the model {name}"):
         if name.startswith(("/", ".")) and not Path(name).is_dir():

@@ -122,6 +122,28 @@ async def test_without_tactics_a_model_repairs_its_own_steps_and_clauses(tmp_pat
     assert {question.diagnostic for question in adviser.questions} == {"", "precondition", "invariant at end of body"}
 
 
+SIZES = """
+proof fn fewer(a: Set<int>, b: Set<int>, c: Set<int>)
+    ensures a.intersect(b).difference(c).len() <= a.len(),
+{
+}
+"""
+
+
+@pytest.mark.verus
+async def test_a_misspelt_lemma_is_mended_and_nonsense_costs_no_run(tmp_path):
+    answers = [
+        "vstd::sets::lemma_len_intersection(a, b);",
+        "lemma_len_diference(a.intersect(b), c);",
+        "lemma_len_union(a);",
+        "lemma_len_union(a, 3);",
+        "assert(a.len() <= nobody);",
+    ]
+    report = await proved(tmp_path, in_verus(SIZES), Scripted(lambda _: answers), tactics=False, keep_trace=True)
+    assert b"vstd::set_lib::lemma_len_difference(a.intersect(b), c);" in next(iter(report.accepted.texts.values()))
+    assert report.trace.searches[0].verus_runs == 1
+
+
 @pytest.mark.verus
 async def test_a_model_that_cheats_gets_nothing_accepted(tmp_path):
     """Each cheat is offered whole, and as what it inserts."""

@@ -24,6 +24,7 @@ BUDGETS = {  # Verus runs, proof lines
     "arithmetic": (3, 30),
     "attributes": (3, 26),
     "fares": (9, 24),
+    "folds": (8, 60),
     "helpers": (22, 70),
     "in_place": (4, 32),
     "iterators": (4, 20),

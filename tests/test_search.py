@@ -1,5 +1,6 @@
 """Selection, shrinking and time limits, against a scripted checker and trio's virtual clock."""
 
+import pytest
 import trio
 import trio.testing
 from hypothesis import given
@@ -20,7 +21,8 @@ def step(name, prior=0.8, role=Role.INVARIANT):
 class Scripted:
     """Each step holds if all that it needs is on. The program needs one of the sets in `goals`."""
 
-    def __init__(self, needs, goals, measure=None):
+    def __init__(self, needs, goals, measure=None, steadying=frozenset()):
+        self.steadying = steadying
         self.steps, self.needs, self.goals, self.measure = list(needs), needs, goals, measure
 
     async def refute(self, on, among):
@@ -33,6 +35,9 @@ class Scripted:
     async def support(self, on):
         holds = any(goal <= set(on) for goal in self.goals) and not await self.obligations(on, ())
         return frozenset(on) if holds and not await self.refute(on, on) else None
+
+    async def is_stable(self, on):
+        return self.steadying <= set(on) and await self.support(on) is not None
 
 
 A, B, C, FALSE = step("a"), step("b"), step("c", 0.3), step("false")
@@ -62,6 +67,13 @@ async def test_steps_that_only_need_each_other_go_together(autojump_clock):
     shrinker = Shrinker([A, B, C], frozenset([A, B, C]))
     await shrinker.run(Scripted({A: {B}, B: {A}, C: set()}, [{C}]))
     assert shrinker.best == {C}
+
+
+@pytest.mark.parametrize(("steadying", "kept"), [({B}, {A, B}), ({FALSE}, {A})])
+async def test_a_step_stays_if_it_makes_the_proof_stable(autojump_clock, steadying, kept):
+    shrinker = Shrinker([A, B, C], frozenset([A, B, C]))
+    await shrinker.run(Scripted({A: set(), B: set(), C: set()}, [{A}], steadying=steadying))
+    assert shrinker.best == kept
 
 
 STEPS = [step(name) for name in "abcdef"]

@@ -11,6 +11,8 @@ from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.steps import Step, without
 
 VERUS_LIMIT = 30_000_000  # of Z3's resource units for one query, by default
+SAFE_LIMIT = VERUS_LIMIT // 3
+OTHER_SEEDS = (1, 2, 3)
 
 
 class Effort(IntEnum):
@@ -58,6 +60,9 @@ class Board(Protocol):
 
         An answer equal to `on` means that every obligation holds. A smaller one is a guess, to be asked about.
         """
+
+    async def is_stable(self, on: Collection[Step]) -> bool:
+        """Whether the proof holds well inside Verus's limit, and not by the luck of one solver seed."""
 
     async def reasons(self, on: Collection[Step], of: Step | None, effort: Effort) -> frozenset[Step] | Kind:
         """The steps from which the obligations of one step, or else of the program, follow; or how they fail.

@@ -31,7 +31,6 @@ class Kind(Enum):
         return self in (Kind.NO_MEASURE, Kind.COMPUTATION)
 
 
-OF_INVARIANTS = (Kind.INVARIANT_ON_ENTRY, Kind.INVARIANT_AT_END)
 _PHRASES = {
     "postcondition not satisfied": Kind.POSTCONDITION,
     "unable to prove post-condition of closure": Kind.POSTCONDITION,

@@ -68,6 +68,10 @@ class _PlainBoard:
         compiled, failures = await self._try(on)
         return frozenset(on) if compiled and not failures else None
 
+    async def is_stable(self, on: Collection[Step]) -> bool:
+        """Each seed would cost a Verus run, so it tries no other."""
+        return await self.support(on) is not None
+
     async def reasons(self, on: Collection[Step], of: Step | None, effort: Effort) -> frozenset[Step] | Kind:
         compiled, failures = await self._try(on)
         kinds = (kind for step, kind in failures if step == of or kind is Kind.RESOURCE_LIMIT)

@@ -7,9 +7,10 @@ import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from verus_agent.verus_adapter.budget import Clock, Meter
-from verus_agent.verus_adapter.checker import VERUS_LIMIT, Effort
+from verus_agent.verus_adapter.checker import OTHER_SEEDS, SAFE_LIMIT, VERUS_LIMIT, Effort
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.smtlog import Obligation, Query, switch_name
 from verus_agent.verus_adapter.solver import Solver, SolverError, SolverStopped, open_solver
@@ -163,6 +164,22 @@ class Replay:
                 return None
             spent.append(answer.units)
         return spent
+
+    async def is_stable(self, on: Collection[Step]) -> bool:
+        """Each seed needs a solver of its own, so a proof that costs Z3 next to nothing is taken on trust."""
+        limits = [SAFE_LIMIT] * len(self._owners)
+        if (spent := await self.units(on, limits)) is None:
+            return False
+        if max(spent) <= Effort.GLANCE:
+            return True
+        for other in self._others:
+            if await other.units(on, limits) is None:
+                return False
+        return True
+
+    @cached_property
+    def _others(self) -> list[Replay]:
+        return [self.reseeded(seed) for seed in OTHER_SEEDS]
 
     async def _prove(self, query: Query, on: Collection[Step], batch: list[Obligation]) -> frozenset[int] | None:
         answer = await self._check(query, on, batch, Effort.PATIENT)

@@ -1,5 +1,6 @@
 """Types, as far as writing a proof needs them."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,14 @@ class Ty:
     @property
     def is_unsigned(self) -> bool:
         return self.is_integer and self.name[0] in "un"
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Of an integer type. A word is taken to have 64 bits."""
+        if self in (INT, NAT):
+            return 0 if self == NAT else -math.inf, math.inf
+        bits = int(self.name[1:].replace("size", "64"))
+        return (0, 2**bits - 1) if self.is_unsigned else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
 
     @property
     def peeled(self) -> Ty:

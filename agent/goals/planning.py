@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from verus_agent.agent.goals.goal import Move
 from verus_agent.agent.goals.graph import Plan, Vertex, probe
 from verus_agent.agent.goals.rejections import Rejection, Rejections
 from verus_agent.agent.logic.terms import FALSE
@@ -12,6 +13,11 @@ from verus_agent.verus_adapter.steps import Step
 
 _MOST_PLANS = 4
 type Steps = frozenset[Step]
+
+
+def is_part(cut: Step | Move) -> bool:
+    """The parts of a goal make a plan only all together."""
+    return cut.tactic == "decompose" and cut.prior >= 0.8
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Planner:
         cuts = {child.step: child for child in vertex.children if child.step in self._lowered and child.step}
         planned = {part for plan in vertex.plans for part in plan.parts}
         waiting = [step for step, child in cuts.items() if child.is_open and not child.failed and child not in planned]
-        if parts := [step for step in waiting if step.tactic == "decompose" and step.prior >= 0.8]:
+        if parts := [step for step in waiting if is_part(step)]:
             reasons = await vertex.reasons(self._board, on.union(parts), Effort.QUICK)
             needed = [step for step in parts if isinstance(reasons, Kind) or step in reasons] or parts
             done = [child for step, child in cuts.items() if step.tactic == "decompose" and not child.is_open]

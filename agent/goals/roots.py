@@ -27,12 +27,13 @@ from verus_agent.agent.loops.execution import Path
 from verus_agent.agent.loops.shape import Shape
 from verus_agent.agent.loops.walk import Gap, Walk, gap_before
 from verus_agent.agent.tactics.schedule import OPENERS, moves
-from verus_agent.verus_adapter.diagnostics import OF_INVARIANTS, Diagnostic, Kind
+from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Step
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, clauses, names
 
 _MOST_ROOTS, _MOST_FACTS = 8, 24
+_OF_INVARIANTS = (Kind.INVARIANT_ON_ENTRY, Kind.INVARIANT_AT_END)
 LOCAL = (Kind.ASSERTION, Kind.PRECONDITION, Kind.ARITHMETIC, Kind.INDEX)  # what fails at a statement of its own
 
 
@@ -47,7 +48,7 @@ def root_goals(
     for invariant, loop, kind in _invariants(walk, errors, wishes):
         for before, claim in _keeping(walk.shapes[loop], gaps, invariant, kind):
             claims[before].append(claim)
-    for error in (error for error in errors if error.kind not in OF_INVARIANTS):
+    for error in (error for error in errors if error.kind not in _OF_INVARIANTS):
         span = next(
             (span for span in error.spans if span in places and function.body.start <= span.start < function.end), None
         )
@@ -55,7 +56,7 @@ def root_goals(
             claims[anchor] += _claims(walk, gaps[anchor], error.kind, span.start, span.end)
     exits = [anchor for anchor in _exits(function.body, not function.signature.result[1]) if anchor in gaps]
     blamed = [a for a in exits if any(gaps[a].statement.start <= span.start < gaps[a].statement.end for span in places)]
-    is_local = (errors or wishes) and all(error.kind in (*LOCAL, *OF_INVARIANTS) for error in errors)
+    is_local = (errors or wishes) and all(error.kind in (*LOCAL, *_OF_INVARIANTS) for error in errors)
     returns_well = function.mode == "spec" or is_local
     for anchor in () if returns_well else dict.fromkeys([*blamed, *exits]):
         gap = gaps[anchor]
@@ -82,7 +83,7 @@ def _invariants(
 ) -> Iterator[tuple[Node, Anchor, Kind]]:
     """The user's that fail, and those that the search wishes for, each with its loop."""
     path = walk.target.source.path
-    for error in (error for error in errors if error.kind in OF_INVARIANTS):
+    for error in (error for error in errors if error.kind in _OF_INVARIANTS):
         for loop, shape in walk.shapes.items():
             for claim in clauses(shape.node[1], "invariant", "invariant_except_break"):
                 if any(span.path == path and claim.start <= span.start < claim.end for span in error.spans):

@@ -5,6 +5,7 @@ Its results only suggest candidates, so where it cannot follow the code it says 
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from verus_agent.agent.logic.definitions import Definitions, arguments
 from verus_agent.agent.logic.elaborate import normalize
@@ -26,10 +27,14 @@ from verus_agent.agent.logic.terms import (
     root,
     substitute,
     var,
+    view,
 )
 from verus_agent.agent.logic.translate import condition_of, spec_of
 from verus_agent.verus_adapter.syntax.tree import LOOPS, NONE, Node, bound_names
 from verus_agent.verus_adapter.ty import OPAQUE, Ty
+
+if TYPE_CHECKING:
+    from verus_agent.agent.loops.shape import Shape
 
 _MOST_PATHS = 24
 _MUTATORS = (
@@ -59,8 +64,10 @@ class Path:
     declared: frozenset[str] = frozenset()
     conditions: tuple[Node, ...] = ()
     writes: tuple[Write, ...] = ()
+    insertions: tuple[Node, ...] = ()  # each `set.insert(key)` and `map.insert(key, value)`
     accesses: tuple[Node, ...] = ()  # each `sequence[index]` evaluated
     claims: tuple[tuple[Node, ...], ...] = ()  # asserts and callees' preconditions, each after its conditions
+    loops: tuple[tuple[Shape, Path], ...] = ()  # those passed, each with the way to it
     jump: str = ""
     result: Node = NONE
 
@@ -218,6 +225,9 @@ class Executor:
             given = [path.read(place) for place in places[1:]]
             if after := self._sequence_call(node.text, places[0], given, path):
                 return after
+        elif node.is_("method", "insert") and path.env.type_of(view(places[0])).name in ("Set", "Map"):
+            made = node.with_kids(places[0], *map(path.read, places[1:]))
+            path = replace(path, insertions=(*path.insertions, made))
         if places and path.env.type_of(places[0]).name in COLLECTIONS:
             return path
         found = path.env.prototype(node) if node.text not in _MUTATORS or callee else None
@@ -257,7 +267,8 @@ class Executor:
         after = path
         for place in inner.changed:
             after = after.setting(place, UNKNOWN)
-        after = replace(after, accesses=(*after.accesses, *(a for p in inner.paths for a in p.accesses)))
+        accesses = (*after.accesses, *(a for p in inner.paths for a in p.accesses))
+        after = replace(after, accesses=accesses, loops=(*after.loops, (inner, path)))
         for way_out in inner.exits:
             never = path.read(inner.never(way_out, path))
             leaves = way_out.jump.startswith("return") or way_out.jump.partition(" ")[2] not in (

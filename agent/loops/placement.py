@@ -42,14 +42,19 @@ class Placement:
             needs.append(Step(Role.ITERATOR, Anchor(self._loop.start), var(iterator)))
         return Step(role, anchor, code, tuple(needs), tactic, prior)
 
-    def invariants(self, guesses: Mapping[Node, tuple[float, str]]) -> dict[Step, Guess]:
-        shape, anchor = self.site.shape, Anchor(self._loop.start)
+    def written(self, guesses: Mapping[Node, tuple[float, str]]) -> dict[Step, Guess]:
+        """Those that can be, as invariants."""
         placed: dict[Step, Guess] = {}
         for claim, (prior, tactic) in guesses.items():
-            if step := self._step(Role.INVARIANT, anchor, (claim, prior), tactic):
+            if step := self._step(Role.INVARIANT, Anchor(self._loop.start), (claim, prior), tactic):
                 placed.setdefault(step, (claim, prior))
-        best = set(sorted(placed, key=lambda step: -step.prior)[:_MOST_INVARIANTS])
-        placed = {step: guess for step, guess in placed.items() if step in best}
+        return placed
+
+    def invariants(self, written: Mapping[Step, Guess]) -> dict[Step, Guess]:
+        """The likeliest, and weaker forms of those that a `break` may spoil."""
+        shape, anchor = self.site.shape, Anchor(self._loop.start)
+        best = set(sorted(written, key=lambda step: -step.prior)[:_MOST_INVARIANTS])
+        placed = {step: guess for step, guess in written.items() if step in best}
         if shape.breaks and self._allows_ensures:
             for step, (claim, prior) in list(placed.items()):
                 if any(path.read(claim) != claim for path in shape.breaks):

@@ -1,16 +1,19 @@
 """One loop with all that a tactic may ask about it."""
 
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 from verus_agent.agent.logic.definitions import Definitions
 from verus_agent.agent.logic.env import Env
+from verus_agent.agent.logic.intervals import Interval, Intervals, any_element
 from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import FALSE, TRUE, free_terms, length, negate, root, substitute, value_of, view
 from verus_agent.agent.loops.execution import Path
 from verus_agent.agent.loops.facts import Facts
+from verus_agent.agent.loops.forecast import Forecast
 from verus_agent.agent.loops.shape import Counter, Shape
 from verus_agent.verus_adapter.diagnostics import Kind
 from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
@@ -29,6 +32,7 @@ class Site:
     definitions: Definitions
     snapshot: Callable[[Node], Node]  # names a place's value on entry
     refuted: Sequence[tuple[Guess, Kind]] = ()  # in an earlier attempt
+    is_observed: bool = False  # false guesses are weeded out before Z3 sees them, so tactics can be generous
 
     @property
     def env(self) -> Env:
@@ -48,6 +52,39 @@ class Site:
     @cached_property
     def flags(self) -> list[Node]:
         return [place for place in self.shape.changed if self.env.type_of(place) == BOOL]
+
+    @cached_property
+    def _sure(self) -> list[Node]:
+        """The facts that are no mere guesses. Those that compare with a number come from a forecast."""
+
+        def is_sure(fact: Node, prior: float) -> bool:
+            is_range = fact.is_("binary", "<=") and any(value_of(side) is not None for side in fact.kids)
+            return prior >= 0.8 or (prior > 0.6 and (is_range or fact.kind == "quantifier"))
+
+        own = [fact for fact, prior in self.facts.priors.items() if is_sure(fact, prior)]
+        opened = (self.definitions.expose(fact, self.env) for fact in own if fact.kind == "call")
+        return [*own, *opened, *(self.outer._lasting if self.outer else ())]
+
+    @cached_property
+    def _lasting(self) -> list[Node]:
+        return [f for f in self._sure if (self.is_fixed(f) if f.kind == "quantifier" else not self.shape.varies(f))]
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        """On entry."""
+        return Intervals(self.env).knowing(self._sure)
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        entry = {term: self.intervals.of(term) for term in self.shape.quantities}
+        for sequence in dict.fromkeys(write.sequence for path in self.shape.rounds for write in path.writes):
+            if self.env.type_of(sequence).element.is_integer and sequence.kind == "name":
+                known = (
+                    part for fact in self._sure for part in fact.walk() if part.kind == "index" and part[0] == sequence
+                )
+                finite = [found for found in map(self.intervals.of, known) if found.is_finite]
+                entry[any_element(sequence)] = reduce(operator.or_, finite or [Interval(0, 0)])
+        return Forecast.of(self.shape, entry, Intervals(self.env).knowing(self._lasting))
 
     def initial(self, term: Node) -> list[Node]:
         """Terms that do not change and may equal this one on entry, likeliest first."""

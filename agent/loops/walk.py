@@ -15,6 +15,7 @@ from verus_agent.agent.loops.ghosts import Ghosts
 from verus_agent.agent.loops.placement import Placement
 from verus_agent.agent.loops.shape import Shape
 from verus_agent.agent.loops.site import Guess, Site
+from verus_agent.agent.refuting.observation import Observer
 from verus_agent.agent.tactics.measures import recursion_measures
 from verus_agent.agent.tactics.schedule import invariants
 from verus_agent.verus_adapter.crate import Target
@@ -57,7 +58,9 @@ class _Ahead:
 
 
 class Walk:
-    def __init__(self, target: Target, definitions: Definitions) -> None:
+    def __init__(self, target: Target, definitions: Definitions, observer: Observer | None = None) -> None:
+        """With an observer, no guess that was false on a small input is proposed."""
+        self._observer, self._false = observer, dict[Step, Kind]()
         self.target, self._definitions = target, definitions
         self.executor = Executor(definitions, definitions.program.locals(target))
         self._guesses: dict[Step, Guess] = {}
@@ -199,6 +202,9 @@ class Walk:
             origin = old(root(place).text)
             if op(view(place), "==", view(place).replace({root(place): origin})) in point.facts.priors:
                 return place.replace({root(place): origin})
+            for source in point.facts.values(view(place)):  # it was moved or cloned from there
+                if source.kind == "view" and source[0].kind == "name" and not shape.varies(source):
+                    return source
             name, env = self.ghosts.snapshot(place, gap, env)
             snapshots[name.text] = place
             return name
@@ -207,7 +213,7 @@ class Walk:
         early = [*self._claims(shape.paths), *(goal for path in returns for goal in self._at_exit(path))]
         refuted = [
             (self._guesses[step], kind)
-            for step, kind in self._refuted.items()
+            for step, kind in (self._false | {**self._refuted}).items()
             if step.anchor == Anchor(node.start) and step in self._guesses
         ]
         site = Site(
@@ -219,11 +225,15 @@ class Walk:
             self._definitions,
             snapshot,
             refuted,
+            bool(self._observer and self._observer.has_seen(node)),
         )
         guesses = invariants(site)
         placement = Placement(self.target, site, env, self.ghosts, gap)
-        placed = placement.invariants(guesses)
-        self._guesses.update(placed)
+        written = placement.written(guesses)
+        if self._observer:
+            self._false |= {step: kind for step in written if (kind := self._observer.refutation(step))}
+        placed = placement.invariants({step: guess for step, guess in written.items() if step not in self._false})
+        self._guesses.update(written | placed)
         kept = dict(guess for step, guess in placed.items() if self._gaps is None or step not in self._refuted)
         existing = [normalize(claim, env) for claim in clauses(node[1], "invariant", "invariant_except_break")]
         existing += (guess[0] for step, guess in placed.items() if self._gaps is not None and step in self._granted)

@@ -3,18 +3,30 @@
 import copy
 import itertools
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from verus_agent.agent.logic.terms import ORDERS, conjuncts
-from verus_agent.agent.refuting.values import METHODS, OPERATORS, VECTOR_METHODS, Unknown, Value, at, limits, literal
+from verus_agent.agent.logic.terms import ascending, conjuncts
+from verus_agent.agent.refuting.values import (
+    METHODS,
+    NUMBER_METHODS,
+    OPERATORS,
+    VECTOR_METHODS,
+    OutOfRange,
+    Unknown,
+    Value,
+    at,
+    limits,
+    literal,
+)
 from verus_agent.verus_adapter.crate import Crate, Target
 from verus_agent.verus_adapter.syntax.expressions import Parser, parse_expression
 from verus_agent.verus_adapter.syntax.items import Function, Item
-from verus_agent.verus_adapter.syntax.tree import Node
+from verus_agent.verus_adapter.syntax.tree import NONE, Node, names
 
 type Scope = ChainMap[str, Value]
-_WIDEST, _DEEPEST, _LARGEST = 24, 60, 2**128
+_WIDEST, _NEAR, _DEEPEST, _LARGEST = 128, 8, 60, 2**128
 _EMPTY = {"Vec::new": list, "Vec::with_capacity": lambda _: [], "Seq::empty": tuple}
 
 
@@ -24,14 +36,23 @@ class _Jump(Exception):
     value: Value = None
 
 
-class Evaluator:
-    """Each step uses up `fuel`. Whatever it cannot do raises `Unknown`. `watch` sees each state at a loop's head."""
+@lru_cache(maxsize=2)
+def _items(crate: Crate) -> Mapping[str, list[Item]]:
+    found = defaultdict[str, list[Item]](list)
+    for item in (item for source in crate.parsed for item in source.items if item.kind in ("fn", "const")):
+        found[item.name].append(item)
+    return found
 
-    def __init__(self, crate: Crate, fuel: int, watch: Callable[[Node, Scope], None] = lambda *_: None) -> None:
+
+class Evaluator:
+    """Each step uses up `fuel`. Whatever it cannot do raises `Unknown`.
+
+    `watch` sees each state at a loop's head, and whether it is the first.
+    """
+
+    def __init__(self, crate: Crate, fuel: int, watch: Callable[[Node, Scope, bool], None] = lambda *_: None) -> None:
         self.fuel, self._depth, self._watch = fuel, 0, watch
-        self._items: dict[str, list[Item]] = defaultdict(list)
-        for item in (item for source in crate.parsed for item in source.items if item.kind in ("fn", "const")):
-            self._items[item.name].append(item)
+        self._items, self._results = _items(crate), dict[object, Value]()
 
     def call(self, function: Function, arguments: Sequence[Value]) -> Value:
         if not function.has_body or function.has_attribute("external_body") or self._depth > _DEEPEST:
@@ -61,7 +82,7 @@ class Evaluator:
     def _all(self, nodes: Sequence[Node], scope: Scope) -> list[Value]:
         return [self.value(node, scope) for node in nodes]
 
-    def _named(self, path: str) -> Item:
+    def named(self, path: str) -> Item:
         (item,) = self._items[path.rpartition("::")[2]]
         return item
 
@@ -72,9 +93,11 @@ class Evaluator:
         ty, _, name = node.text.rpartition("::")
         if node.text in scope or node.text in ("true", "false"):
             return scope[node.text] if node.text in scope else literal(node.text)
+        if node.text == "None":
+            return ()
         if name in ("MIN", "MAX") and ty:
             return limits(ty)[name == "MAX"]
-        tokens = self._named(name).tokens
+        tokens = self.named(name).tokens
         start = [token.op for token in tokens].index("=") + 1
         return self.value(Parser(tokens[start:-1], tokens[-1].start).expression(), ChainMap())
 
@@ -108,7 +131,7 @@ class Evaluator:
     def _cast(self, node: Node, scope: Scope) -> Value:
         (low, high), value = limits(node.text), self.value(node[0], scope)
         if not low <= value <= high:
-            raise Unknown
+            raise OutOfRange
         return int(value)
 
     def _index(self, node: Node, scope: Scope) -> Value:
@@ -118,43 +141,64 @@ class Evaluator:
         name, _, group = node.text.partition("!")
         listed = parse_expression(f"[{group.strip()[1:-1]}]")
         items = self._all(listed.kids, scope)
-        return {"seq": tuple, "vec": list}[name](items[:1] * min(items[1], 999) if listed.kind == "repeat" else items)
+        if listed.kind == "repeat":
+            self.fuel -= items[1] // 8
+            items = [copy.deepcopy(items[0]) for _ in range(items[1] if self.fuel >= 0 else 0)]
+        return {"seq": tuple, "vec": list}[name](items)
 
     def _method(self, node: Node, scope: Scope) -> Value:
         receiver, *arguments = self._all(node.kids, scope)
         if not isinstance(receiver, list | tuple):
-            raise Unknown
+            return NUMBER_METHODS[node.text](receiver, *arguments)
         return (VECTOR_METHODS if isinstance(receiver, list) else METHODS)[node.text](receiver, *arguments)
 
     def _call(self, node: Node, scope: Scope) -> Value:
         if node[0].text in ("old", "final"):
             return scope[f"old({node[1].text})" if node[0].text == "old" else node[1].text]
         arguments, parts = self._all(node.kids[1:], scope), node[0].text.split("::")
+        if parts == ["Some"]:
+            return tuple(arguments)
         if empty := _EMPTY.get(f"{parts[0]}::{parts[-1]}"):
             return empty(*arguments)  # type: ignore[operator]
-        if not isinstance(function := self._named(node[0].text), Function):
+        if not isinstance(function := self.named(node[0].text), Function):
             raise Unknown
-        return self.call(function, arguments)
+        if function.mode != "spec":
+            return self.call(function, arguments)
+        if (key := (id(function), repr(arguments))) not in self._results:
+            self._results[key] = self.call(function, arguments)
+        return self._results[key]
 
     def _quantifier(self, node: Node, scope: Scope) -> bool:
-        """Over the numbers near those in scope, which must hold all that its bounds allow."""
-        sizes = [len(v) if isinstance(v, list | tuple) else abs(v) for v in scope.values() if v is not None]
-        reach, is_all = min(max(sizes, default=0) + 2, _WIDEST), {"forall": True, "exists": False}[node.text]
-        ranges = [limits(binder[1].text or "int") for binder in node[0].kids]
-        domains = [range(int(max(low, -reach - 1)), reach + 2) for low, _ in ranges]
-        guard = node[2][0] if is_all and node[2].is_("binary", "==>") else node[2]
-        bounds = [part for part in conjuncts(guard) if part.kind == "chain" or part.is_("binary", *ORDERS)]
-        bounds = [] if is_all and guard is node[2] else bounds
-        is_complete = True
+        is_all = {"forall": True, "exists": False}[node.text]
+        return (all if is_all else any)(self.value(node[2], inner) for inner in self.instances(node, scope))
+
+    def instances(self, quantifier: Node, scope: Scope) -> Iterator[Scope]:
+        """All that its bounds allow. If those are too many, some near the numbers in scope, and then `Unknown`."""
+        guard = quantifier[2] if quantifier.text == "exists" else NONE
+        guard = quantifier[2][0] if not guard and quantifier[2].is_("binary", "==>") else guard
+        links = [part for part in map(ascending, conjuncts(guard, chains=True)) if part.is_("binary", "<", "<=")]
+        variables, domains, is_complete = [binder[0].text for binder in quantifier[0].kids], [], True
+        for binder in quantifier[0].kids:
+            floor, ceiling = limits(binder[1].text or "int")
+            low = max([floor, *self._ends(binder[0].text, 1, links, variables, scope)])
+            high = min([ceiling, *self._ends(binder[0].text, 0, links, variables, scope)])
+            if high - low > _WIDEST:
+                is_complete, low, high = False, max(low, min(high, 0) - _NEAR), min(high, max(low, 0) + _NEAR)
+            domains.append(range(int(low), int(high) + 1))
         for values in itertools.product(*domains):
-            inner = scope.new_child({binder[0].text: v for binder, v in zip(node[0].kids, values, strict=True)})
-            if all(self.value(bound, inner) for bound in bounds):
-                if self.value(node[2], inner) != is_all:
-                    return not is_all
-                is_complete &= all(abs(value) <= reach for value in values)
+            yield scope.new_child(dict(zip(variables, values, strict=True)))
         if not is_complete:
             raise Unknown
-        return is_all
+
+    def _ends(self, name: str, side: int, links: Sequence[Node], bound: Sequence[str], scope: Scope) -> Iterator[int]:
+        """What limits a variable from above (side 0) or below, also through another variable."""
+        for link in (link for link in links if link[side].is_("name", name)):
+            other, gap = link[1 - side], (link.text == "<") * (1 if side else -1)
+            if other.is_("name", *bound):
+                rest = [each for each in links if each is not link]
+                yield from (end + gap for end in self._ends(other.text, side, rest, bound, scope))
+            elif names(other).isdisjoint(bound):
+                yield self.value(other, scope) + gap
 
     def _if(self, node: Node, scope: Scope) -> Value:
         branch = node[1] if self.value(node[0], scope) else node[2]
@@ -179,10 +223,15 @@ class Evaluator:
         if node[0].text.removeprefix("mut ") != node[0][0].text:
             raise Unknown
         if not node.text:
-            scope.maps[0][node[0][0].text] = self.value(node[2], scope) if node[2] else None
+            scope.maps[0][node[0][0].text] = self._moved(node[2], scope) if node[2] else None
+
+    def _moved(self, node: Node, scope: Scope) -> Value:
+        """Specs still see the old value of a variable that was moved from."""
+        value = self.value(node, scope)
+        return copy.deepcopy(value) if node.kind == "name" and isinstance(value, list) else value
 
     def _assign(self, node: Node, scope: Scope) -> None:
-        place, new = node[0], self.value(node[1], scope)
+        place, new = node[0], self._moved(node[1], scope)
         new = new if node.text == "=" else OPERATORS[node.text[:-1]](self.value(place, scope), new)
         if place.kind == "index":
             VECTOR_METHODS["set"](*self._all(place.kids, scope), new)
@@ -200,12 +249,12 @@ class Evaluator:
         if loop.kind == "for" and loop[0][1].kind == "range":
             low, high = self._all(loop[0][1].kids, scope)
             for counter in range(low, high + (loop[0][1].text == "..=")):
-                self._watch(loop, inner := scope.new_child({loop[0][0].text: counter}))
+                self._watch(loop, inner := scope.new_child({loop[0][0].text: counter}), counter == low)
                 yield inner
         elif loop.kind == "for":
             raise Unknown
-        while loop.kind != "for":
-            self._watch(loop, scope)
+        for turn in itertools.count() if loop.kind != "for" else ():
+            self._watch(loop, scope, not turn)
             if loop.kind == "while" and not self.value(loop[0], scope):
                 return
             yield scope
@@ -227,7 +276,7 @@ def outcome(evaluator: Evaluator, target: Target, arguments: Sequence[Value]) ->
     """The scope of the postconditions after a call, and its result. A lemma's body does not count."""
     function = target.function
     scope = entry(function, arguments)
-    changing = [list(value) if isinstance(value, list) else value for value in arguments]
+    changing = copy.deepcopy([*arguments])
     result = evaluator.call(function, changing) if function.mode == "exec" else None
     for binder, name, value in zip(function.signature.parameters, function.parameter_names, changing, strict=True):
         if binder[1].text.startswith("&mut"):
@@ -239,4 +288,6 @@ def outcome(evaluator: Evaluator, target: Target, arguments: Sequence[Value]) ->
 
 def entry(function: Function, arguments: Sequence[Value]) -> Scope:
     given = dict(zip(function.parameter_names, arguments, strict=True))
-    return ChainMap(given | {f"old({name})": copy.copy(value) for name, value in given.items()})
+    if function.mode == "spec":
+        return ChainMap(given)
+    return ChainMap(given | {f"old({name})": copy.deepcopy(value) for name, value in given.items()})

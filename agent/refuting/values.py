@@ -1,28 +1,44 @@
 """What operators and the methods of sequences and vectors come to on concrete values."""
 
+import copy
 import operator
-import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from verus_agent.agent.logic.terms import value_of
 from verus_agent.verus_adapter.syntax.tree import Node
+from verus_agent.verus_adapter.ty import Ty
 
-type Value = Any  # an int or a bool; a tuple for a `Seq` or a Rust tuple; a list for a vector
+type Value = Any  # an int or a bool; a tuple for a `Seq` or an `Option`; a list for a vector or a string
 
 
 class Unknown(Exception):
     """The text is beyond the evaluator, or has no defined value here."""
 
 
+class OutOfRange(Unknown):
+    """An index or a cast is, so that Verus knows nothing of the value."""
+
+
 def _within(items: Value, start: int, end: int) -> Value:
     if not 0 <= start <= end <= len(items):
-        raise Unknown
+        raise OutOfRange
     return items[start:end]
 
 
 def at(items: Value, index: int) -> Value:
     return _within(items, index, index + 1)[0]
+
+
+def _swap(items: Value, first: int, second: int) -> None:
+    items[first], items[second] = at(items, second), at(items, first)
+
+
+def _small(value: int) -> int:
+    if not 0 <= value < 128:
+        raise Unknown
+    return value
 
 
 def _natural(compute: Callable[[int, int], int]) -> Callable[[int, int], int]:
@@ -61,6 +77,11 @@ METHODS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "update": lambda items, index, new: (*_within(items, 0, index), new, *_within(items, index + 1, len(items))),
     "reverse": lambda items: items[::-1],
+    "unwrap": lambda option: at(option, 0),
+    "unwrap_or": lambda option, other: option[0] if option else other,
+    "is_some": bool,
+    "is_none": operator.not_,
+    "to_multiset": Counter,
     "no_duplicates": lambda items: len({*items}) == len(items),
 }
 VECTOR_METHODS: dict[str, Callable[..., Value]] = {
@@ -68,24 +89,37 @@ VECTOR_METHODS: dict[str, Callable[..., Value]] = {
     "is_empty": lambda items: not items,
     "push": list.append,
     "set": lambda items, index, new: (at(items, index), operator.setitem(items, index, new))[1],
-    "clone": list,
-    "as_slice": lambda items: items,
+    "swap": _swap,
+    "pop": lambda items: (items.pop(),) if items else (),
+    "clone": copy.deepcopy,
+    "unicode_len": len,
+    "get_char": at,
+    **dict.fromkeys(("as_slice", "as_str"), lambda items: items),
+}
+# Small numbers overflow no type, though they may leave an unsigned one.
+NUMBER_METHODS: dict[str, Callable[..., Value]] = {
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "checked_add": lambda a, b: (_small(a + b),),
+    "checked_sub": lambda a, b: (_small(a - b),),
+    "checked_mul": lambda a, b: (_small(a * b),),
 }
 
 
 def limits(ty: str) -> tuple[float, float]:
-    """Of an integer type. A word is taken to have 64 bits."""
-    if found := re.fullmatch(r"([ui])(\d+|size)", ty):
-        bits = 64 if found[2] == "size" else int(found[2])
-        return (0, 2**bits - 1) if found[1] == "u" else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
-    if ty not in ("int", "nat"):
+    if ty == "char":
+        return 0, 0xD7FF
+    if not Ty(ty).is_integer:
         raise Unknown
-    return 0 if ty == "nat" else float("-inf"), float("inf")
+    return Ty(ty).limits
 
 
 def literal(text: str) -> Value:
     if text in ("true", "false"):
         return text == "true"
+    if len(text) == 3 and text[0] == "'":
+        return ord(text[1])
     if (value := value_of(Node("literal", text))) is None:
         raise Unknown
     return value

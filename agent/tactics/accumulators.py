@@ -147,6 +147,10 @@ def _recomputed(site: Site, counter: Counter) -> Iterator[Guess]:
                 if counter.start:
                     yield implies(op(counter.term, "!=", counter.start), claim), 0.5
             elif any(part.kind == "index" for part in value.walk()):
+                for path in (path for path in site.shape.rounds if path.values.get(place) == value):
+                    for other in site.shape.changed:  # set with it, to say where it came from
+                        if without_casts(path.values.get(other, NONE)) == counter.term:
+                            yield op(place, "==", substitute(value, {counter.term: other})), 0.72
                 witness = op(place, "==", value[0] if value.is_("unary", "&") else value)
                 yield (
                     counter.over(

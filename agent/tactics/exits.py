@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from verus_agent.agent.logic.linear import difference
+from verus_agent.agent.logic.linear import difference, plus
 from verus_agent.agent.logic.terms import (
     FALSE,
     ORDERS,
@@ -18,6 +18,7 @@ from verus_agent.agent.logic.terms import (
     number,
     op,
     quantify,
+    value_of,
     var,
 )
 from verus_agent.agent.loops.execution import Path
@@ -85,11 +86,24 @@ def _noticed(site: Site, counter: Counter, path: Path) -> Iterator[Guess]:
                 yield either([unset, test.replace({counter.term: place})]), 0.55
 
 
+def _middle(landing: Node) -> Node | None:
+    """Where a bisection has probed, given where one of its bounds goes."""
+    probe = landing[0] if landing.is_("binary", "+", "-") and value_of(landing[1]) else landing
+    return probe if any(part.is_("binary", "/", ">>") for part in probe.walk()) else None
+
+
+def _has_index(claim: Node) -> bool:
+    return any(part.kind == "index" for part in claim.walk())
+
+
 def _skipped(site: Site, counter: Counter) -> Iterator[Guess]:
     """A bound that jumps past a probed element, as in a bisection, leaves behind only elements like it."""
     for path in site.shape.rounds:
         landing = path.values.get(counter.term)
         for condition in path.conditions if landing else ():
+            if landing and (middle := _middle(landing)) and middle in condition and not _has_index(condition):
+                passed = plus(counter.term, -(difference(landing, middle) or 0))
+                yield condition.replace({middle: passed}), 0.7
             for probe in condition.walk():
                 if probe.kind == "index" and landing and difference(landing, probe[1]) is not None:
                     k = var(fresh(site.env.variables))

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 from verus_agent.agent.logic.definitions import arguments
+from verus_agent.agent.logic.intervals import is_nonlinear, product_range
 from verus_agent.agent.logic.linear import minus, plus, times
 from verus_agent.agent.logic.simplify import simplify
-from verus_agent.agent.logic.terms import at, free_terms, length, method, number, op, substitute, value_of
+from verus_agent.agent.logic.terms import at, both, free_terms, length, method, number, op, substitute, value_of
 from verus_agent.agent.loops.shape import Counter
 from verus_agent.agent.loops.site import Site
-from verus_agent.agent.tactics.statements import assertion, broadcast, reveal
+from verus_agent.agent.premises.lemma import head
+from verus_agent.agent.tactics.statements import assertion, broadcast, reveal, under
 from verus_agent.verus_adapter.syntax.tree import Node
 
+_MOST_PRODUCTS = 4
 _SLICES = ("take", "skip", "subrange")
 
 
@@ -32,6 +35,8 @@ def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:
                 for term in free_terms(claim):
                     yield from _slices(site, counter, term)
         yield from _products(site, counter, terms)
+    yield from _ranges_of_products(site)
+    yield from _fuel(site, terms)
     for variable, item in site.shape.entry.values.items() if site.shape.links else ():
         if item.is_("unary", "&"):  # brings in the element as a term, for quantifiers to match
             yield Place.START, assertion(op(Node("unary", "*", (variable,)), "==", item[0])), 0.72
@@ -43,6 +48,34 @@ def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:
         yield Place.START, broadcast(f"{site.definitions.vstd}::seq_lib::lemma_seq_contains_after_push"), 0.6
     if any(term.is_("method", "to_multiset") for term in terms):
         yield Place.START, broadcast(f"{site.definitions.vstd}::seq_lib::group_to_multiset_ensures"), 0.6
+
+
+def _ranges_of_products(site: Site) -> Iterator[Hint]:
+    """Those that a round computes, each under the tests that lead to it."""
+    seen = set[Node]()
+    for path in site.shape.paths:
+        computed = [*path.conditions, *path.values.values(), *(write.value for write in path.writes), path.result]
+        products = [part for term in computed for part in term.walk() if part.is_("binary", "*") and is_nonlinear(part)]
+        for product in sorted(dict.fromkeys(products), key=lambda term: term.size):
+            if product not in seen and len(seen) < _MOST_PRODUCTS:
+                seen.add(product)
+                tests = path.conditions[: next((n for n, test in enumerate(path.conditions) if product in test), None)]
+                for given, prior in (((), 0.72), (tests, 0.7))[: 1 + bool(tests)]:
+                    if bounded := product_range(product, site.forecast.inside.knowing(given)):
+                        claim = assertion(bounded[0], "nonlinear_arith", bounded[1])
+                        yield Place.START, under(both(given), claim), prior
+
+
+def _fuel(site: Site, terms: Sequence[Node]) -> Iterator[Hint]:
+    """Z3 unfolds a recursive function once, and a loop that starts past the base case needs one more."""
+    if all(counter.start == number(0) for counter in site.indices):
+        return
+    calls = (term for term in terms if term.kind == "call" and site.definitions.is_recursive(term, site.env))
+    for call in {head(term): term for term in calls}.values():
+        body, callee = site.definitions.unfold(call, site.env), site.definitions.callee(call, site.env)
+        if callee and body and any(part.kind == "call" and head(part) == head(call) for part in body.walk()):
+            owner = callee.function.scope.owner
+            yield Place.BEFORE, reveal(call[0].text.replace("Self::", f"{owner}::"), 3), 0.7
 
 
 def _slices(site: Site, counter: Counter, term: Node) -> Iterator[Hint]:
@@ -59,9 +92,9 @@ def _slices(site: Site, counter: Counter, term: Node) -> Iterator[Hint]:
         following = when(plus(counter.term, counter.direction))
         at_end = part.text != "skip" and counter.term in part[-1]
         larger, smaller = (following, part) if at_end == (counter.direction > 0) else (part, following)
-        for step in _recursion_steps(site, term, part, larger) or [
-            method(larger, "drop_last" if at_end else "drop_first")
-        ]:
+        if (steps := _recursion_steps(site, term, part, larger)) == [larger]:  # it recurs on something else
+            continue
+        for step in steps or [method(larger, "drop_last" if at_end else "drop_first")]:
             yield Place.START, assertion(op(step, "=~=", smaller)), 0.8
         if at_end and not site.definitions.callee(term, site.env):
             yield (

@@ -151,6 +151,9 @@ def _restricted(site: Site, goal: Node, counter: Counter, limits: list[Node]) ->
         for passed in (True, False):
             narrowed = _narrow(safe, chosen, counter.term, below=passed == (counter.direction > 0))
             yield goal.replace({quantifier: narrowed}), share * (0.95 if passed else 0.5)
+        if counter.direction < 0 and len(site.indices) > 1:  # as the upper of two pointers, it is still to be read
+            beyond = _narrow(safe, chosen, plus(counter.term, 1), below=False)
+            yield goal.replace({quantifier: beyond}), share * 0.9
     for outer in site.outer.indices[:1] if site.outer and goal.is_("quantifier", "forall") else ():
         # The row that the outer loop is at, as far as this loop has come.
         for row in _rows(safe, outer.term):

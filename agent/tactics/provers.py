@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from verus_agent.agent.goals.goal import Goal, Move
 from verus_agent.agent.logic.env import BITWISE
+from verus_agent.agent.logic.intervals import Intervals, is_nonlinear, product_range
 from verus_agent.agent.logic.simplify import simplify, unblock
 from verus_agent.agent.logic.terms import (
     ORDERS,
@@ -13,7 +14,6 @@ from verus_agent.agent.logic.terms import (
     is_string,
     number,
     op,
-    value_of,
     without_triggers,
 )
 from verus_agent.agent.tactics.statements import assertion
@@ -43,12 +43,6 @@ def inlined(goal: Goal, term: Node, fuel: int = 4) -> Node:
     return inlined(goal, unblock(body), fuel - 1) if body and is_plain else term
 
 
-def _is_nonlinear(term: Node) -> bool:
-    if term.is_("binary", "*"):
-        return all(value_of(kid) is None for kid in term.kids)
-    return term.is_("binary", "/", "%") and value_of(term[1]) is None
-
-
 def _is_arithmetic(goal: Goal, claim: Node) -> bool:
     if claim.is_("binary", "==>", "||", "&&"):
         return all(_is_arithmetic(goal, kid) for kid in claim.kids)
@@ -71,12 +65,12 @@ def provers(goal: Goal) -> Iterator[Move]:
     facts = [fact for fact in opened(goal.facts[:40]) if fact.kind != "quantifier"]
     arithmetic = [fact for fact in facts if _is_arithmetic(goal, fact)]
     curved = [claim for claim in claims if _is_arithmetic(goal, claim)]
-    curved = [c for c in curved if any(map(_is_nonlinear, both([c, *relevant(goal, c, arithmetic)]).walk()))]
+    curved = [c for c in curved if any(map(is_nonlinear, both([c, *relevant(goal, c, arithmetic)]).walk()))]
     for claim in curved[:_MOST_CLAIMS]:
         given = relevant(goal, claim, arithmetic)
         yield Move(assertion(claim, "nonlinear_arith", given), 0.7, plainer=assertion(claim, "nonlinear_arith"))
     remainders = [term for claim in curved[:1] for term in both([claim, *relevant(goal, claim, arithmetic)]).walk()]
-    divisions = [term for term in dict.fromkeys(remainders) if term.is_("binary", "%", "/") and _is_nonlinear(term)]
+    divisions = [term for term in dict.fromkeys(remainders) if term.is_("binary", "%", "/") and is_nonlinear(term)]
     # Z3 seldom finds for itself that a number is its quotient times the divisor, plus the remainder.
     identities = {
         op(a, "==", op(op(b, "*", op(a, "/", b)), "+", op(a, "%", b))): b for a, b in (d.kids for d in divisions[:3])
@@ -86,8 +80,12 @@ def provers(goal: Goal) -> Iterator[Move]:
     for claim in curved[:1] if identities else ():
         yield Move(assertion(claim, "nonlinear_arith", [*relevant(goal, claim, arithmetic), *identities]), 0.55)
     products = [
-        term for claim in claims for term in free_terms(claim) if term.is_("binary", "*") and _is_nonlinear(term)
+        term for claim in claims for term in free_terms(claim) if term.is_("binary", "*") and is_nonlinear(term)
     ]
+    intervals = Intervals(goal.env).knowing([*goal.known] if products else [])
+    for product in sorted(dict.fromkeys(products), key=lambda term: term.size)[:_MOST_CLAIMS]:
+        if bounded := product_range(product, intervals):
+            yield Move(assertion(bounded[0], "nonlinear_arith", bounded[1]), 0.72)
     for product in list(dict.fromkeys(products))[:2]:
         signs = [op(kid, ">=", number(0)) for kid in product.kids]
         yield Move(assertion(op(product, ">=", number(0)), "nonlinear_arith", signs), 0.5)

@@ -15,11 +15,15 @@ from verus_agent.agent.tactics.decompose import decompose
 from verus_agent.agent.tactics.equations import equations
 from verus_agent.agent.tactics.exits import exits
 from verus_agent.agent.tactics.extensionality import extensionality
+from verus_agent.agent.tactics.folds import folds
 from verus_agent.agent.tactics.induction import induction
 from verus_agent.agent.tactics.lemmas import broadcasts, lemmas, library_lemmas, retrieved
+from verus_agent.agent.tactics.members import members
 from verus_agent.agent.tactics.mutation import mutations
+from verus_agent.agent.tactics.orders import orders
 from verus_agent.agent.tactics.ownership import ownership
 from verus_agent.agent.tactics.provers import provers
+from verus_agent.agent.tactics.ranges import ranges
 from verus_agent.agent.tactics.results import results
 from verus_agent.agent.tactics.reveals import reveals
 from verus_agent.agent.tactics.sequences import sequences
@@ -34,7 +38,9 @@ type LoopTactic = Callable[[Site], Iterable[Guess]]
 A wrong guess costs one check and nothing else. Those from 0.7 up are tried on their own first.
 """
 
-LOOP_TACTICS: tuple[LoopTactic, ...] = (bounds, context, mutations, accumulators, sequences, exits, strengthened)
+LOOP_TACTICS: tuple[LoopTactic, ...] = (
+    bounds, context, mutations, folds, accumulators, ranges, sequences, members, orders, exits, strengthened,
+)  # fmt: skip
 
 
 def invariants(site: Site) -> dict[Node, tuple[float, str]]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import trio
 
-from verus_agent.agent.upkeep.trimming import Steps, by_halves
+from verus_agent.agent.shrink import by_halves
+from verus_agent.agent.upkeep.trimming import Steps
 from verus_agent.agent.upkeep.variants import variants
 from verus_agent.verus_adapter.budget import Budget, Clock
 from verus_agent.verus_adapter.checker import Effort, Unsupported

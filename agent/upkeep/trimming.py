@@ -1,23 +1,17 @@
 """Finds the steps of a verified proof that can go, without making it dearer or less stable."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from verus_agent.agent.shrink import by_halves
 from verus_agent.verus_adapter.budget import Clock
-from verus_agent.verus_adapter.checker import VERUS_LIMIT
+from verus_agent.verus_adapter.checker import OTHER_SEEDS, SAFE_LIMIT
 from verus_agent.verus_adapter.replay import Replay
 from verus_agent.verus_adapter.steps import Step, without
 
 type Steps = frozenset[Step]
-_SEEDS, _PASSES = (1, 2, 3), 2
+_PASSES = 2
 _SLACK = 200_000  # units: less than a tenth of a second
-
-
-async def by_halves(steps: Sequence[Step], drops: Callable[[Sequence[Step]], Awaitable[bool]]) -> None:
-    """Tries to drop them all at once, and else each half."""
-    if steps and not await drops(steps) and len(steps) > 1:
-        await by_halves(steps[: len(steps) // 2], drops)
-        await by_halves(steps[len(steps) // 2 :], drops)
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class _Trial:
             return None
         grown = (max(units * growth, units + _SLACK) for units in spent)
         return cls(
-            board, [int(max(min(most, VERUS_LIMIT / 3), units + 1)) for most, units in zip(grown, spent, strict=True)]
+            board, [int(max(min(most, SAFE_LIMIT), units + 1)) for most, units in zip(grown, spent, strict=True)]
         )
 
     async def passes(self, steps: Collection[Step]) -> bool:
@@ -62,7 +56,7 @@ class Trimmer:
             return
         self._clock.renew()
         with self._clock.running():
-            others = [await _Trial.like(self._board.reseeded(seed), self._whole, 2) for seed in _SEEDS]
+            others = [await _Trial.like(self._board.reseeded(seed), self._whole, 2) for seed in OTHER_SEEDS]
             if await _all_pass(trials := [*filter(None, others)], found[-1]):
                 self.history += dict.fromkeys([found[len(found) // 2], found[-1]])
             else:  # with a new solver, since the clock may have stopped the old one in mid-answer

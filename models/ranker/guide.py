@@ -16,6 +16,7 @@ import trio
 
 from verus_agent.agent.cues import Cues, of_goal
 from verus_agent.agent.goals.goal import Goal, Move
+from verus_agent.agent.goals.planning import is_part
 from verus_agent.agent.guidance import DEFERRED, BySize
 from verus_agent.agent.premises.index import Premise
 from verus_agent.models.ranker.stored import Manifest
@@ -85,12 +86,12 @@ class Guide:
         for guess, (leaves, cuts, least) in enumerate(_GUESSES, 1):
             chosen = [move for _, move in ranked if not move.claim][:leaves]
             chosen += (move for rank, (chance, move) in enumerate(ranked) if rank < cuts or chance >= least)
-            chosen += filter(_is_part, moves) if any(map(_is_part, chosen)) else ()
+            chosen += filter(is_part, moves) if any(map(is_part, chosen)) else ()
             found = dict.fromkeys(chosen, guess) | found
         return found
 
     def _chances(self, goal: Goal, moves: Sequence[Move]) -> Sequence[float]:
-        """None once the search has failed, since it then no longer takes advice."""
+        """Empty for a wider graph: the advice has failed by then."""
         if goal.setting.breadth > 1 or not any(pool.moves for pool in self.manifest.pools.values()):
             return []
         cues = [move.cues for move in moves]
@@ -103,13 +104,8 @@ class Guide:
         return list(map(_clause_prior, clauses, self._varied(self.scores.moves(LOOP, cues), cues), strict=True))
 
 
-def _is_part(move: Move) -> bool:
-    """The parts of a goal make a plan only all together."""
-    return move.tactic == "decompose" and move.prior >= 0.8
-
-
 def _prior(move: Move, chance: float) -> float:
-    if _is_part(move):
+    if is_part(move):
         return move.prior
     if chance >= _LIKELY:
         floor = 0.8 if move.claim and chance >= _SURE else 0.6

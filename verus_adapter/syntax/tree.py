@@ -68,7 +68,14 @@ class Node:
         return self.kids[index]
 
     def __contains__(self, part: Node) -> bool:
-        return any(node.kind == part.kind and node == part for node in self.walk())
+        """As for `replace`, a subtree that a binder captures is another term."""
+        pending = [self]
+        for node in pending:
+            if node.kind == part.kind and node == part:
+                return True
+            if node.kind not in ("quantifier", "closure") or names(part).isdisjoint(bound_names(node[0])):
+                pending += node.kids
+        return False
 
     @property
     def size(self) -> int:
