@@ -1,8 +1,8 @@
 """Measures a model from `verus-agent train` on generated tasks that it has not seen.
 
-python benchmarks/language_model.py MEASURE MODEL GRID WORK --seen RUN...
+python benchmarks/language_model.py MEASURE MODEL GRID WORK --seen SEEN...
 
-GRID is from `curriculum generate`, and each RUN a `curriculum run` whose traces the model was trained on.
+GRID is from `curriculum generate`, and each SEEN a grid or a `curriculum run` that the model was trained on.
 No task with the shape of one that they learnt from is used. Each arm's proofs go to a folder in WORK.
 
 steps   the sampled steps that parse and that Verus accepts, before and after tuning
@@ -28,7 +28,7 @@ from verus_agent.agent.prover import prove_crate
 from verus_agent.agent.settings import Settings
 from verus_agent.agent.tactics.written import written
 from verus_agent.cli.bench_record import keep
-from verus_agent.curriculum.grid import Entry, Manifest
+from verus_agent.curriculum.grid import MANIFEST, Entry, Manifest
 from verus_agent.curriculum.plan import Plan
 from verus_agent.curriculum.record import Arm, read_config
 from verus_agent.models import recipe, storage
@@ -48,7 +48,10 @@ _AT_ONCE = 8  # searches, so that they share the model's batches
 
 
 def taught(run: Path) -> Iterator[Entry]:
-    """The tasks that its rounds searched, and those whose witnesses it was shown."""
+    """All of a grid's tasks. Of a run's, those that its rounds searched, and those whose witnesses it was shown."""
+    if (run / MANIFEST).exists():
+        yield from Manifest.read(run).tasks
+        return
     config, arm = read_config(run), Arm(run)
     folder = Path(config.tasks or run / "generated")
     yield from Plan(config, folder, Manifest.read(folder).tasks, ()).shown

@@ -6,46 +6,13 @@ FOLDER holds one task in each `.rs` file. Run it with nothing else on the machin
 """
 
 import argparse
-import os
 import random
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
-COMMAND = str(Path(sys.executable).with_name("verus-agent"))
-
-
-@dataclass(frozen=True)
-class Cost:
-    succeeded: bool
-    seconds: float
-    megabytes: float
-
-
-def resident_megabytes(root: int) -> float:
-    """Of a process and all below it, from Linux's /proc."""
-    try:
-        pages = int(Path(f"/proc/{root}/statm").read_text().split()[1])
-        children = [
-            pid for task in Path(f"/proc/{root}/task").iterdir() for pid in (task / "children").read_text().split()
-        ]
-    except OSError:
-        return 0
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(resident_megabytes(int(child)) for child in children)
-
-
-def measure(*command: str | Path) -> Cost:
-    started, peak = time.perf_counter(), 0.0
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, resident_megabytes(process.pid))
-        time.sleep(0.01)
-    return Cost(process.returncode == 0, time.perf_counter() - started, peak)
+from measuring import COMMAND, Cost, measure
 
 
 def prove(task: Path, *options: str) -> tuple[Cost, Cost]:
