@@ -33,6 +33,7 @@ BUDGETS = {  # Verus runs, proof lines
     "lemmas": (8, 40),
     "modules": (3, 16),
     "nested": (4, 40),
+    "ordered": (7, 50),
     "permissions": (3, 8),
     "structures": (5, 26),
     "started": (5, 6),

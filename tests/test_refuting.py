@@ -7,8 +7,14 @@ import pytest
 from support import FILL, WRONG, cli, in_verus, load, write
 
 from verus_agent.agent.refuting.evaluation import Evaluator
-from verus_agent.agent.refuting.values import Unknown
+from verus_agent.agent.refuting.inputs import inputs
+from verus_agent.agent.refuting.observation import Observer
+from verus_agent.agent.refuting.values import Unknown, spelt
+from verus_agent.agent.tracing import loops_of
+from verus_agent.verus_adapter.diagnostics import Kind
+from verus_agent.verus_adapter.steps import Anchor, Role, Step
 from verus_agent.verus_adapter.syntax.expressions import parse_expression
+from verus_agent.verus_adapter.ty import parse_type
 
 SUM = """
 spec fn sum(s: Seq<int>) -> int
@@ -56,6 +62,62 @@ def test_the_evaluator_gives_the_value_or_none(text, tmp_path):
     except Unknown:
         value = Unknown
     assert value == VALUES[text]
+
+
+GRID = """
+spec fn rising(s: Seq<u32>) -> bool { forall|a: int, b: int| 0 <= a < b < s.len() ==> s[a] < s[b] }
+
+fn corner(rows: &Vec<Vec<u32>>, marks: Vec<u32>, n: usize, name: &str) -> (total: u32)
+    requires
+        2 <= n <= 50,
+        rows.len() == n,
+        forall|r: int| 0 <= r < n ==> rows[r].len() == 2 && 700 <= rows[r][0] < rows[r][1],
+        marks.len() > 1,
+        rising(marks@),
+        forall|k: int| 0 <= k < name@.len() ==> 'a' <= name@[k] <= 'z',
+{
+    let mut total = 0;
+    let mut left = marks;
+    let mut r = 0;
+    while r < n {
+        total += rows[r][0];
+        left.set(0, 900 + r);
+        r += 1;
+    }
+    total
+}
+"""
+
+
+def test_inputs_are_fitted_to_preconditions_that_chance_would_not_meet(tmp_path):
+    crate = load(write(tmp_path, {"lib.rs": in_verus(GRID)}))
+    found = list(inputs(Evaluator(crate, 0), crate.targets[-1].function, haste=4))
+    assert len(found) >= 8
+    for rows, marks, n, name in found:
+        assert (len(rows), marks, bytes(name).islower() or not name) == (n, sorted({*marks}), True)
+        assert all(700 <= low < high for low, high in rows)
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("700 * r <= total", True),
+        ("marks[0] < marks[1]", True),  # of the value that was moved
+        ("total <= r", Kind.INVARIANT_AT_END),
+        ("r > 0", Kind.INVARIANT_ON_ENTRY),
+        ("total == unknown(r)", False),
+    ],
+)
+def test_a_guess_is_refuted_only_by_a_state_that_the_loop_reaches(tmp_path, claim, verdict):
+    crate = load(write(tmp_path, {"lib.rs": in_verus(GRID)}))
+    [loop], observer = loops_of(crate.targets[-1].function), Observer(crate, crate.targets[-1])
+    guess = Step(Role.INVARIANT, Anchor(loop.start), parse_expression(claim))
+    assert (observer.refutation(guess) or observer.seems_true(guess)) == verdict
+
+
+def test_values_are_shown_as_their_types_write_them():
+    shown = [([104, 9], "&str"), ((4,), "Option<u8>"), ((), "Option<u8>"), ((97,), "Seq<char>")]
+    assert [spelt(value, parse_type(ty)) for value, ty in shown] == ['"h\\u{9}"', "Some(4)", "None", "seq!['a']"]
 
 
 LEMMAS = """

@@ -25,15 +25,18 @@ class Placement:
     env: Env
     ghosts: Ghosts
     gap: Anchor
+    elaborated: dict[tuple[int, Anchor, Node], Node | None]  # shared by all of a function's walks
 
     @property
     def _loop(self) -> Node:
         return self.site.shape.node
 
     def _step(self, role: Role, anchor: Anchor, guess: Guess, tactic: str) -> Step | None:
-        in_body = anchor.start == self._loop[2].start
-        code = elaborate(guess[0], self.site.shape.entry.env.bind(self.env.variables) if in_body else self.env)
-        if code is None:
+        if (key := (self._loop.start, anchor, guess[0])) not in self.elaborated:
+            in_body = anchor.start == self._loop[2].start
+            env = self.site.shape.entry.env.bind(self.env.variables) if in_body else self.env
+            self.elaborated[key] = elaborate(guess[0], env)
+        if (code := self.elaborated[key]) is None:
             return None
         needs = list(self.ghosts.needs(code, self.env, self.gap))
         prior = guess[1] * 0.8 ** len(needs)  # a proof is plainer without ghost variables

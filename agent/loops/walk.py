@@ -64,6 +64,7 @@ class Walk:
         self.target, self._definitions = target, definitions
         self.executor = Executor(definitions, definitions.program.locals(target))
         self._guesses: dict[Step, Guess] = {}
+        self._elaborated: dict[tuple[int, Anchor, Node], Node | None] = {}
         self._refuted: Mapping[Step, Kind] = {}
         self._granted: Collection[Step] = ()
         self.ghosts = Ghosts(target)
@@ -228,7 +229,7 @@ class Walk:
             bool(self._observer and self._observer.has_seen(node)),
         )
         guesses = invariants(site)
-        placement = Placement(self.target, site, env, self.ghosts, gap)
+        placement = Placement(self.target, site, env, self.ghosts, gap, self._elaborated)
         written = placement.written(guesses)
         if self._observer:
             self._false |= {step: kind for step in written if (kind := self._observer.refutation(step))}

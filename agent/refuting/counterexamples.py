@@ -18,6 +18,7 @@ from verus_agent.verus_adapter.survey import Survey
 from verus_agent.verus_adapter.syntax.printer import show
 from verus_agent.verus_adapter.syntax.tokens import ParseError
 from verus_agent.verus_adapter.syntax.tree import Node, clauses
+from verus_agent.verus_adapter.ty import parse_type
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,13 @@ def _refutation(evaluator: Evaluator, target: Target, arguments: Sequence[Value]
     for claim in clauses(target.function.signature.specs, "ensures"):
         with contextlib.suppress(Unknown):
             if evaluator.value(claim, scope) is False:
-                given = dict(zip(target.function.parameter_names, map(spelt, arguments), strict=True))
-                return Counterexample(given, "" if result is None else spelt(result), show(claim))
+                signature = target.function.signature
+                texts = map(
+                    spelt, arguments, (parse_type(binder[1].text) for binder in signature.parameters), strict=True
+                )
+                given = dict(zip(target.function.parameter_names, texts, strict=True))
+                returned = "" if result is None else spelt(result, parse_type(signature.result[1].text))
+                return Counterexample(given, returned, show(claim))
     raise Unknown
 
 

@@ -1,4 +1,4 @@
-"""Runs specs and code on concrete values. It knows numbers, booleans, sequences and vectors, and decides nothing."""
+"""Runs specs and code on numbers, booleans, sequences, vectors and strings. It decides nothing."""
 
 import copy
 import itertools

@@ -41,7 +41,7 @@ class Fitter:
     def fit(self, claim: Node, scope: Scope) -> None:
         """One pass, in which a later change may undo an earlier one."""
         for part in map(ascending, conjuncts(_bare(claim), chains=True)):
-            with contextlib.suppress(Unknown, LookupError, TypeError):
+            with contextlib.suppress(Unknown, LookupError, TypeError, ValueError):
                 self._mend(_bare(part), scope)
 
     def _mend(self, claim: Node, scope: Scope) -> None:

@@ -125,7 +125,14 @@ def literal(text: str) -> Value:
     return value
 
 
-def spelt(value: Value) -> str:
+def spelt(value: Value, ty: Ty) -> str:
+    if (ty := ty.peeled).name == "char":
+        return f"'\\u{{{value:x}}}'" if not chr(value).isalnum() else f"'{chr(value)}'"
     if isinstance(value, bool | int):
         return str(value).lower()
-    return f"{'vec' if isinstance(value, list) else 'seq'}![{', '.join(map(spelt, value))}]"
+    if ty.name == "Option":
+        return f"Some({spelt(value[0], ty.args[0])})" if value else "None"
+    items = [spelt(item, ty.element) for item in value]
+    if ty.name in ("String", "str"):
+        return '"' + "".join(item[1:-1] for item in items) + '"'
+    return f"{'vec' if isinstance(value, list) else 'seq'}![{', '.join(items)}]"

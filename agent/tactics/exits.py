@@ -76,6 +76,8 @@ def _noticed(site: Site, counter: Counter, path: Path) -> Iterator[Guess]:
                 yield implies(_is(place, value), plain), 0.55
         elif place in path.conditions[-1] and place not in value:
             yield from _in_every_round(counter, negate(path.conditions[-1]), 0.7)
+            for first in site.initial(place)[:1] if value == counter.term else ():  # the best so far began there
+                yield counter.over("forall", negate(path.conditions[-1]), counter.past(first)), 0.72
         elif counter.term in value and counter.term in test and (start := site.initial(place)):
             unset = op(place, "==", start[0])
             for claim, prior in _in_every_round(
