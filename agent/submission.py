@@ -46,6 +46,11 @@ class _Refusal:
         return [target for target in targets if target in self.targets] or list(targets)
 
 
+def _trust(step: Step) -> tuple[bool, float]:
+    """Replay and Verus differ mostly in the instances of a quantifier that they come upon."""
+    return not any(part.kind == "quantifier" for part in step.code.walk()), step.prior
+
+
 @dataclass
 class _Entry:
     """A refused proof gives way to a fuller one, and the last of those to a new search without the step at fault."""
@@ -60,9 +65,7 @@ class _Entry:
     async def refuse(self, search: Search, target: Target, culprits: set[Step]) -> None:
         refused = self.options.pop(0)
         if self.shrunk:
-            self.banned |= culprits.intersection(with_declarations(refused)) or {
-                min(refused, key=lambda step: step.prior)
-            }
+            self.banned |= culprits.intersection(with_declarations(refused)) or {min(refused, key=_trust)}
         self.shrunk = False
         if not self.options and self.searches < _SEARCHES:
             episode = await replace(search, ranker=None).run(target, self.left, self.banned)

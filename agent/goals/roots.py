@@ -31,6 +31,7 @@ from verus_agent.verus_adapter.diagnostics import Diagnostic, Kind
 from verus_agent.verus_adapter.steps import Anchor, Step
 from verus_agent.verus_adapter.syntax.items import Function
 from verus_agent.verus_adapter.syntax.tree import LOOPS, Node, clauses, names
+from verus_agent.verus_adapter.ty import INT, NAT
 
 _MOST_ROOTS, _MOST_FACTS = 8, 24
 _OF_INVARIANTS = (Kind.INVARIANT_ON_ENTRY, Kind.INVARIANT_AT_END)
@@ -54,6 +55,11 @@ def root_goals(
         )
         if span and error.kind is not Kind.POSTCONDITION and (anchor := gap_before(gaps, span.start)):
             claims[anchor] += _claims(walk, gaps[anchor], error.kind, span.start, span.end)
+    for loop, shape in walk.shapes.items():
+        overflows = (span for error in errors if error.kind is Kind.ARITHMETIC for span in error.spans)
+        if any(span in places and shape.node.start <= span.start < shape.node.end for span in overflows):
+            for claim in _next_values(walk, shape, [step.code for step in base if step.anchor == loop]):
+                claims[Anchor(shape.node[2].start, 0)].append(claim)
     exits = [anchor for anchor in _exits(function.body, not function.signature.result[1]) if anchor in gaps]
     blamed = [a for a in exits if any(gaps[a].statement.start <= span.start < gaps[a].statement.end for span in places)]
     is_local = (errors or wishes) and all(error.kind in (*LOCAL, *_OF_INVARIANTS) for error in errors)
@@ -104,6 +110,15 @@ def _keeping(shape: Shape, gaps: Mapping[Anchor, Gap], invariant: Node, kind: Ki
         yield from ((Anchor(body.start, 0), way) for way in ways)
     elif not shape.iteration:
         yield Anchor(body.start, len(body.kids)), claim
+
+
+def _next_values(walk: Walk, shape: Shape, invariants: Sequence[Node]) -> Iterator[Node]:
+    """A variable that holds a recursive function's value does not overflow if the next value fits its type."""
+    for claim in (normalize(code, shape.env) for code in invariants if code.is_("binary", "==")):
+        ty = shape.env.type_of(claim[0])
+        if ty.is_integer and ty not in (INT, NAT) and walk.executor.definitions.is_recursive(claim[1], shape.env):
+            for value in dict.fromkeys(path.read(claim[1]) for path in shape.rounds):
+                yield op(value, "<=", var(f"{ty.name}::MAX"))
 
 
 def vacuity_probe(function: Function) -> Step | None:

@@ -70,6 +70,8 @@ def _strip(node: Node, env: Env, *, keep_cast: bool) -> Node:
         source, wanted = env.type_of(node[0]), env.program.type_named(node.text)
         if wanted.contains(source) or (source == LITERAL and wanted.is_integer):
             return node[0]
+    if node.kind == "trigger" and node[0].is_("method", "len") and node[0][0].kind == "index":
+        return node[0].with_kids(node.with_kids(node[0][0]))  # a read of the row mentions only the length of its view
     is_direct = node.kind == "index" or node.is_("method", "len")
     if is_direct and node[0].kind == "view" and env.type_of(node[0][0]).name in _DIRECT:
         return node.with_kids(node[0][0], *node.kids[1:])

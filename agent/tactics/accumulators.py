@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from verus_agent.agent.logic.elaborate import without_casts
 from verus_agent.agent.logic.linear import Linear, minus, plus, times
 from verus_agent.agent.logic.simplify import simplify
-from verus_agent.agent.logic.terms import implies, number, op, substitute, value_of, var
+from verus_agent.agent.logic.terms import choice, implies, number, op, substitute, value_of, var
 from verus_agent.agent.loops.shape import Counter
 from verus_agent.agent.loops.site import Guess, Site
 from verus_agent.verus_adapter.syntax.tree import NONE, Node
@@ -74,6 +74,7 @@ def _per_round(site: Site, term: Node, counter: Counter) -> Iterator[Guess]:
             starts = [(path.read(term), 0.9, op(rounds, ">", number(0)))]
     if not deltas or any(term in delta for delta in deltas):
         return
+    yield from _but_once(site, term, counter, plus(starts[0][0], rounds))
     for start, weight, guard in starts:
         for operator, amount, prior in _amounts(site, deltas):
             if site.is_fixed(amount):
@@ -87,6 +88,15 @@ def _per_round(site: Site, term: Node, counter: Counter) -> Iterator[Guess]:
                 2 * slope.constant,
             )
             yield op(times(number(2), minus(term, starts[0][0])), "==", op(rounds, "*", ends)), 0.5
+
+
+def _but_once(site: Site, term: Node, counter: Counter, otherwise: Node) -> Iterator[Guess]:
+    """It gains one in every round but the one in which the counter has a certain value."""
+    for path, delta in zip(site.shape.rounds, site.shape.deltas(term), strict=True):
+        for test in path.conditions if delta == number(0) and counter.step == 1 else ():
+            if test.is_("binary", "==") and counter.term in test.kids and site.is_fixed(test, counter.term):
+                skipped = test[test[0] == counter.term]
+                yield op(term, "==", choice(op(counter.term, "<=", skipped), otherwise, plus(otherwise, -1))), 0.7
 
 
 def _amounts(site: Site, deltas: list[Node]) -> Iterator[tuple[str, Node, float]]:

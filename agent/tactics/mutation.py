@@ -11,6 +11,7 @@ from verus_agent.agent.logic.terms import (
     ascending,
     conjuncts,
     free_terms,
+    length,
     method,
     negate,
     number,
@@ -43,6 +44,7 @@ def mutations(site: Site) -> Iterator[Guess]:
             for claim, share in _so_far(site, goal, counter):
                 yield claim, prior * share
         yield from ((claim, prior * 0.9) for claim in _remaining_work(site, goal))
+        yield from ((claim, prior * 0.75) for claim in _prefix(site, goal))
 
 
 def _parts(site: Site, goal: Node, unfoldings: int) -> Iterator[Guess]:
@@ -198,6 +200,14 @@ def _chained(parts: list[Node]) -> list[Node]:
         else:
             joined.append(part)
     return joined
+
+
+def _prefix(site: Site, goal: Node) -> Iterator[Node]:
+    """A vector that only grows, and ends as some sequence, is always the start of that."""
+    pushed = {view(write.sequence) for path in site.shape.rounds for write in path.writes if not write.index}
+    for built, whole in (goal.kids, goal.kids[::-1]) if goal.is_("binary", *EQUALS) else ():
+        if built in pushed and site.is_fixed(whole):
+            yield op(built, "=~=", method(whole, "take", length(built[0])))
 
 
 def _remaining_work(site: Site, goal: Node) -> Iterator[Node]:

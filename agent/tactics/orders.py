@@ -26,14 +26,15 @@ _MOST_GOALS = 3
 
 
 def orders(site: Site) -> Iterator[Guess]:
+    prior = 0.72 if site.is_observed else 0.6
     exposed = dict.fromkeys(site.definitions.expose(goal, site.env) for goal in site.goals)
     pairs = [goal for goal in exposed if goal.is_("quantifier", "forall") and len(goal[0].kids) == 2]
-    for goal in [goal for goal in pairs if site.shape.varies(goal)][:_MOST_GOALS]:
+    for goal in [goal for goal in pairs if not site.is_fixed(goal)][:_MOST_GOALS]:
         ranges, body = split_range(goal)
         first, second = map(var, bound_names(goal[0]))
         for counter in site.indices[:1] if site.outer else ():
             for hole in (first, second):  # the element that is on its way
-                yield quantify("forall", goal[0], [*ranges, op(hole, "!=", counter.term)], body), 0.6
+                yield quantify("forall", goal[0], [*ranges, op(hole, "!=", counter.term)], body), prior
         k, later = var(fresh({*site.env.variables, *names(body)})), var("{later}")
         body = without_triggers(body).replace({first: k, second: later})
         for sequence in dict.fromkeys(write.sequence for path in site.shape.rounds for write in path.writes):
@@ -41,7 +42,10 @@ def orders(site: Site) -> Iterator[Guess]:
                 changes = {at(whole, later): value for whole in (sequence, view(sequence))}
                 claim = body.replace(changes)
                 if later not in claim:
-                    yield implies(guard, quantify("forall", binders(k.text), [between(number(0), k, end)], claim)), 0.6
+                    yield (
+                        implies(guard, quantify("forall", binders(k.text), [between(number(0), k, end)], claim)),
+                        prior,
+                    )
 
 
 def _newcomers(site: Site, sequence: Node) -> Iterator[tuple[Node, Node, Node]]:

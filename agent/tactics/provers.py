@@ -11,6 +11,7 @@ from verus_agent.agent.logic.terms import (
     both,
     conjuncts,
     free_terms,
+    implies,
     is_string,
     number,
     op,
@@ -90,6 +91,14 @@ def provers(goal: Goal) -> Iterator[Move]:
         signs = [op(kid, ">=", number(0)) for kid in product.kids]
         yield Move(assertion(op(product, ">=", number(0)), "nonlinear_arith", signs), 0.5)
         yield Move(assertion(op(product, "==", op(product[1], "*", product[0])), "nonlinear_arith"), 0.45)
+    unfolded = (
+        term for claim in goal.wanted[len(goal.claims) :] for term in free_terms(claim) if term.is_("binary", "*")
+    )
+    for product in [*dict.fromkeys(filter(is_nonlinear, unfolded))][:2] if goal.setting.recursive else ():
+        for factor, scale in (product.kids, product.kids[::-1]):
+            if goal.setting.definitions.is_recursive(factor, goal.env):  # so each step of the recursion grows
+                signs = [op(scale, ">=", number(1)), op(factor, ">=", number(0))]
+                yield Move(assertion(implies(both(signs), op(factor, "<=", product)), "nonlinear_arith"), 0.55)
     bits = [fact for fact in facts if is_bit_vector(goal, fact)]
     twiddled = [c for c in claims if is_bit_vector(goal, c) and _has_bits(both([c, *relevant(goal, c, bits)]))]
     for claim in twiddled[: 3 * _MOST_CLAIMS]:
