@@ -53,8 +53,8 @@ def renamed(source: Source) -> Iterator[Splice]:
     """Every variable and free function gets a name that says nothing."""
     own = {name for node in _nodes(source) if node.kind == "pattern" for name in bound_names(node)}
     own |= {f.name for f in source.functions if f.scope.container == "mod"}
-    own |= {f.signature.result[0].text for f in source.functions}
-    old = sorted(name for name in own - {"self", "main", "old"} if name.islower())
+    own |= {name for f in source.functions for name in (f.signature.result[0].text, *f.parameter_names)}
+    old = sorted(own - {"self", "main", "old", ""})
     new = {name: f"q{number}z" for name, number in zip(old, random.Random(0).sample(range(999), len(old)), strict=True)}
     for before, token in itertools.pairwise(flatten(source.tokens)):
         is_member = source.text[: token.start].rstrip().endswith((b"::", b".")) and before.text != ".."
@@ -87,13 +87,11 @@ def flipped(source: Source) -> Iterator[Splice]:
     """`a < b` becomes `(b) > (a)`, in code and in contracts."""
     text = source.text
     for node in (node for node in _nodes(source) if node.is_("binary", *ORDERS, "==", "!=")):
-        whole, sides = text[node.start : node.end], [text[kid.start : kid.end] for kid in node.kids]
-        is_plain = whole.translate(None, b" \t\r\n") == (sides[0] + node.text.encode() + sides[1]).translate(
-            None, b" \t\r\n"
-        )
+        sides = [text[kid.start : kid.end] for kid in node.kids]
+        is_plain = text[node[0].end : node[1].start].strip() == node.text.encode()
         if is_plain and all(side.count(b"(") == side.count(b")") for side in sides):
             left, right = (b"(%s)" % side if b" " in side else side for side in sides)
-            yield node.start, node.end, b"%s %s %s" % (right, _FLIPPED[node.text].encode(), left)
+            yield node[0].start, node[1].end, b"%s %s %s" % (right, _FLIPPED[node.text].encode(), left)
 
 
 DISGUISES: tuple[Callable[[Source], Iterator[Splice]], ...] = (reordered, flipped, renamed)

@@ -50,7 +50,8 @@ VALUES = {
     "-7 / 2": Unknown,
     "1 / 0": Unknown,
     "{ loop { } }": Unknown,
-    "s.to_set()": Unknown,
+    "s.to_set() == s.reverse().to_set()": True,
+    "s.to_set().choose()": Unknown,
 }
 
 

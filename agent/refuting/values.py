@@ -82,6 +82,7 @@ METHODS: dict[str, Callable[..., Value]] = {
     "is_some": bool,
     "is_none": operator.not_,
     "to_multiset": Counter,
+    "to_set": frozenset,
     "no_duplicates": lambda items: len({*items}) == len(items),
 }
 VECTOR_METHODS: dict[str, Callable[..., Value]] = {

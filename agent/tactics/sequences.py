@@ -190,4 +190,5 @@ def _selected(
     if counter.term in value:
         present = method(view(sequence), "contains", value)
         fixed = [condition for condition in conditions if site.is_fixed(condition, counter.term)]
-        yield counter.over("forall", implies(both(fixed), present), counter.past(), NONE), 0.55
+        for tests in (fixed, []):  # a test may only keep out what is there already
+            yield counter.over("forall", implies(both(tests), present), counter.past(), NONE), 0.55
