@@ -21,6 +21,23 @@ def accumulators(site: Site) -> Iterator[Guess]:
                     yield from _per_round(site, term, counter)
     for counter in [counter for counter in site.counters if counter.step][:2]:
         yield from _recomputed(site, counter)
+    yield from _companions(site)
+
+
+def _companions(site: Site) -> Iterator[Guess]:
+    """Two variables are set together, such as the best so far and where it was. So one is a function of the other."""
+    for path in site.shape.rounds:
+        values = {place: path.values[place] for place in site.shape.changed if place in path.values}
+        for (place, value), (other, part) in itertools.permutations(values.items(), 2):
+            is_source = (part := without_casts(part)) != value and part in value and other not in part
+            if is_source and site.is_fixed(value, part) and site.shape.varies(part):
+                yield op(place, "==", substitute(value, {part: other})), 0.72
+    calls = (
+        part for goal in site.goals for term in (goal, site.definitions.expose(goal, site.env)) for part in term.walk()
+    )
+    for call in dict.fromkeys(part for part in calls if part.kind == "call") if site.is_observed else ():
+        if site.env.is_integer(call) and site.shape.varies(call):
+            yield from ((op(term, "==", call), 0.7) for term in site.shape.quantities if term not in call)
 
 
 def _conserved(site: Site) -> Iterator[Guess]:
@@ -157,10 +174,6 @@ def _recomputed(site: Site, counter: Counter) -> Iterator[Guess]:
                 if counter.start:
                     yield implies(op(counter.term, "!=", counter.start), claim), 0.5
             elif any(part.kind == "index" for part in value.walk()):
-                for path in (path for path in site.shape.rounds if path.values.get(place) == value):
-                    for other in site.shape.changed:  # set with it, to say where it came from
-                        if without_casts(path.values.get(other, NONE)) == counter.term:
-                            yield op(place, "==", substitute(value, {counter.term: other})), 0.72
                 witness = op(place, "==", value[0] if value.is_("unary", "&") else value)
                 yield (
                     counter.over(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from verus_agent.agent.logic.elaborate import without_casts
-from verus_agent.agent.logic.linear import difference, plus
+from verus_agent.agent.logic.linear import difference, plus, times
 from verus_agent.agent.logic.simplify import simplify
 from verus_agent.agent.logic.terms import (
     at,
@@ -100,7 +100,7 @@ def _in_scope(site: Site, fold: _Fold) -> Iterator[_Fold]:
         yield fold
     elif fold.moving and len(loose) == 1:
         read = [var(name) for name in sorted(names(site.shape.node[2])) if name in site.env.variables]
-        for value in [term for term in read if site.env.is_integer(term) and site.is_fixed(term)][:3]:
+        for value in [term for term in read if site.env.is_integer(term) and site.is_fixed(term)][:3] or [number(0)]:
             call = fold.at({loose[0]: value})
             if body := site.definitions.unfold(call, site.env):
                 yield _Fold(call, body, fold.prior * 0.92, fold.is_wanted)
@@ -138,7 +138,10 @@ def _so_far(site: Site, fold: _Fold, counter: Counter) -> Iterator[Guess]:
         yield op(holder, "==", done), fold.prior * share
         for first in site.initial(holder) or [site.before(holder)] if site.outer or site.is_observed else ():
             if value_of(first) != 0 and (site.outer or fold.signs):
-                yield from ((op(holder, "==", whole), fold.prior * share) for whole in _joined(site, fold, first, done))
+                gains = {value_of(delta) or 1 for delta in site.shape.deltas(holder)} if fold.signs == ["+"] else {1}
+                for gain in sorted({1, *gains}):
+                    joined = _joined(site, fold, first, times(number(gain), done) if gain != 1 else done)
+                    yield from ((op(holder, "==", whole), fold.prior * share) for whole in joined)
     yield from _tables(site, fold, counter, place)
 
 
@@ -147,7 +150,13 @@ def _tables(site: Site, fold: _Fold, counter: Counter, place: int) -> Iterator[G
     k = var(fresh({*site.env.variables, *names(fold.call)}))
     writes = dict.fromkeys((write.sequence, write.index) for path in site.shape.rounds for write in path.writes)
     for table, index in writes:
-        if site.env.is_integer(at(table, k)) != site.env.is_integer(fold.call) or (index and counter.term not in index):
+        if site.env.is_integer(at(table, k)) != site.env.is_integer(fold.call):
+            continue
+        if index and any(part.kind == "index" for part in index.walk()):  # it counts for each value
+            for key in (key for key in range(1, len(fold.call.kids)) if key != place):
+                entry = op(Node("trigger", "", (at(table, k),)), "==", fold.at({place: counter.term, key: k}))
+                yield quantify("forall", binders(k.text), [between(number(0), k, length(table))], entry), fold.prior
+        if index and counter.term not in index:
             continue
         rising = counter.direction > 0
         span = (number(0), index or length(table)) if rising or not index else (plus(index, 1), length(table))

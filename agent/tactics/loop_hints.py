@@ -7,7 +7,19 @@ from verus_agent.agent.logic.definitions import arguments
 from verus_agent.agent.logic.intervals import is_nonlinear, product_range
 from verus_agent.agent.logic.linear import minus, plus, times
 from verus_agent.agent.logic.simplify import simplify
-from verus_agent.agent.logic.terms import at, both, free_terms, length, method, number, op, substitute, value_of
+from verus_agent.agent.logic.terms import (
+    at,
+    between,
+    both,
+    choice,
+    free_terms,
+    length,
+    method,
+    number,
+    op,
+    substitute,
+    value_of,
+)
 from verus_agent.agent.loops.shape import Counter
 from verus_agent.agent.loops.site import Site
 from verus_agent.agent.premises.lemma import head
@@ -36,6 +48,7 @@ def hints(site: Site, invariants: Sequence[Node]) -> Iterator[Hint]:
                     yield from _slices(site, counter, term)
         yield from _products(site, counter, terms)
     yield from _ranges_of_products(site)
+    yield from _wrapping(site)
     yield from _fuel(site, terms)
     for variable, item in site.shape.entry.values.items() if site.shape.links else ():
         if item.is_("unary", "&"):  # brings in the element as a term, for quantifiers to match
@@ -64,6 +77,21 @@ def _ranges_of_products(site: Site) -> Iterator[Hint]:
                     if bounded := product_range(product, site.forecast.inside.knowing(given)):
                         claim = assertion(bounded[0], "nonlinear_arith", bounded[1])
                         yield Place.START, under(both(given), claim), prior
+
+
+def _wrapping(site: Site) -> Iterator[Hint]:
+    """An index that goes round a ring has passed its end at most once."""
+    indices = (part for path in site.shape.paths for access in path.accesses for part in access[1].walk())
+    for index in [*dict.fromkeys(part for part in indices if part.is_("binary", "%") and is_nonlinear(part))][
+        :_MOST_PRODUCTS
+    ]:
+        place, size = index.kids
+        wrapped = op(index, "==", choice(op(place, "<", size), place, minus(place, size)))
+        yield (
+            Place.START,
+            assertion(wrapped, "nonlinear_arith", [between(number(0), place, times(number(2), size))]),
+            0.6,
+        )
 
 
 def _fuel(site: Site, terms: Sequence[Node]) -> Iterator[Hint]:
