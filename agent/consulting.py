@@ -49,6 +49,16 @@ class Consultant:
     def left(self, episode: Episode) -> int:
         return self._expansions - self._asked[episode] if any(not a.spent.stopped for a in self._advisers) else 0
 
+    @contextlib.contextmanager
+    def sparing(self, episode: Episode) -> Iterator[None]:
+        """Keeps half of the questions for later."""
+        kept = self.left(episode) // 2
+        self._asked[episode] += kept
+        try:
+            yield
+        finally:
+            self._asked[episode] -= kept
+
     def options(self, episode: Episode, place: Place) -> Iterator[Option]:
         """Decompose, repair and recombine."""
 

@@ -74,8 +74,23 @@ class Search:
                 if breadth > 1:
                     await self.stalled(episode)
                     episode.pose(breadth)
-                await _Evolution(self, episode, Archive(episode.root), floor).run(tried)
+                if breadth == 1 and self.operators and self.consultant and self.consultant.left(episode):
+                    await self._apart(episode, self.consultant, tried)
+                else:
+                    await _Evolution(self, episode, Archive(episode.root), floor).run(tried)
         return episode
+
+    async def _apart(self, episode: Episode, consultant: Consultant, tried: set[Node]) -> None:
+        """The tactics, and then the models on a graph of their own.
+
+        Else the tactics may spend all before a model is asked, and their many moves make its few dear to check.
+        """
+        with episode.clock.halved():
+            await _Evolution(replace(self, consultant=None), episode, Archive(episode.root), _FLOORS[1]).run(tried)
+        if not episode.shrinker:
+            episode.pose()
+            with consultant.sparing(episode):
+                await _Evolution(replace(self, operators=(), invent=None), episode, Archive(episode.root), 0).run(set())
 
     async def stalled(self, episode: Episode) -> None:
         if self.invent:
@@ -111,7 +126,7 @@ class _Evolution:
             if stalled := rounds > bool(self.episode.root.plans):  # a plan earns one more round
                 await self.search.stalled(self.episode)
             offered = {step.code for step in await self._fill()}
-            if stalled or self.episode.root.places[0].goal.setting.breadth > 1:
+            if stalled or not self.search.operators or self.episode.root.places[0].goal.setting.breadth > 1:
                 offered |= {step.code for step in await self._consult()}
             if not self.episode.root.stale or (offered and offered <= earlier and len(earlier) == len(tried)):
                 return

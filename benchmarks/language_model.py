@@ -6,7 +6,7 @@ GRID is from `curriculum generate`, and each SEEN a grid or a `curriculum run` t
 No task with the shape of one that they learnt from is used. Each arm's proofs go to a folder in WORK.
 
 steps   the sampled steps that parse and that Verus accepts, before and after tuning
-alone   easy tasks with the tactics off, before and after tuning
+alone   easy tasks with the tactics off; then the untuned model, on those that the tuned one proved
 beside  harder tasks with the tactics on: no model, the model ordered by log-probability, and by its value
 """
 
@@ -168,8 +168,9 @@ def main(
         local = LocalModel(folder)
         advisers, value = [local] * (arm != "tactics"), local if arm == "value" else None
         settings = replace(budget, advisers=advisers, value=value, tactics=measure == "beside")
-        found = trio.run(solved, tasks, settings, work / f"{measure}-{arm}")
-        tell(arm, found, tasks, first)
+        tried = sorted(first) if arm == "untuned" and first else tasks
+        found = trio.run(solved, tried, settings, work / f"{measure}-{arm}")
+        tell(arm, found, tried, first)
         first = first or found
 
 

@@ -17,7 +17,7 @@ from verus_agent.models.recipe import Manifest, require_extra
 if TYPE_CHECKING:
     from verus_agent.models.model import ProofModel
 
-SAMPLES, TEMPERATURE = 8, 0.8
+SAMPLES, TEMPERATURE = 8, 1.0
 _LEAST_VALUE = 0.05  # so that a wrong judgement delays a goal, and does not bury it
 
 

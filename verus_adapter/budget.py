@@ -26,6 +26,9 @@ class Budget:
     grace: float = 0.0  # how much later that is once there is a proof to shrink
 
 
+_NOTHING = Budget(-math.inf, -math.inf, -math.inf)
+
+
 class Clock:
     """Stops a search when its budget is spent. Time stands still while the search waits for a turn."""
 
@@ -36,6 +39,7 @@ class Clock:
         self._budget, self._runs, self._units = budget, budget.runs, budget.units
         self._scope, self._limit, self._until = trio.CancelScope(), trio.CancelScope(), budget.until
         self._frozen: float | None = budget.seconds
+        self._portion, self._reserved = trio.CancelScope(), _NOTHING
 
     @property
     def is_timed(self) -> bool:
@@ -81,10 +85,30 @@ class Clock:
             self._waited += trio.current_time() - started
             self._frozen, self._scope.deadline = was, trio.current_time() + self.remaining
 
+    @contextlib.contextmanager
+    def halved(self) -> Iterator[None]:
+        """Leaves the block early once half of what is left has been spent, unless there is a proof by then."""
+        left, self._portion = self.left, trio.CancelScope()
+        halves = (amount / 2 if amount < math.inf else -math.inf for amount in (left.seconds, left.runs, left.units))
+        self._reserved = Budget(*halves)
+        try:
+            with self._portion:
+                yield
+        finally:
+            self._reserved = _NOTHING
+
+    @property
+    def allowance(self) -> float:
+        """The units that the next check may have, if some are being kept back."""
+        return max(self.left.units - self._reserved.units, 1)
+
     async def admit(self, *, run: bool = False) -> None:
         """Call before each check or Verus run. One that was admitted may finish."""
         if self.spent.units >= self._units or (run and self.spent.verus_runs >= self._runs):
             self._scope.cancel()
+        left, kept = self.left, self._reserved
+        if left.seconds <= kept.seconds or left.units <= kept.units or (run and left.runs <= kept.runs):
+            self._portion.cancel()
         await trio.lowlevel.checkpoint_if_cancelled()
 
     def charge(self, seconds: float) -> None:
@@ -96,6 +120,7 @@ class Clock:
         self._scope.deadline += self._budget.seconds
         self._frozen = None if self._frozen is None else self._frozen + self._budget.seconds
         self._until = self._limit.deadline = self._budget.until + self._budget.grace
+        self._reserved = _NOTHING
         self._runs += self._budget.runs
         self._units += self._budget.units
 

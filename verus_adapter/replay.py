@@ -190,6 +190,7 @@ class Replay:
         if effort is Effort.QUICK and query.incremental:
             effort = self._scaled()
         key, effort = (query, switches, frozenset(batch)), min(effort, query.rlimit or effort)
+        effort = int(min(effort, self._clock.allowance))
         known = self._answers.get(key)
         if known and (known.holds or known.suspects or known.units >= effort):
             return known
@@ -222,7 +223,7 @@ class Replay:
         entered = {self._switches.get(step) for step in owners}
         off += [join for k, join in query.joins.items() if k not in entered]
         settings = "".join(f"(assert (not {name}))" for name in off)
-        milliseconds = effort // _UNITS_PER_MILLISECOND * (1 if self._clock.is_timed else _UNTIMED)
+        milliseconds = max(effort // _UNITS_PER_MILLISECOND, 1) * (1 if self._clock.is_timed else _UNTIMED)
         limits = f"(get-info :rlimit)(set-option :rlimit {effort:d})(set-option :timeout {milliseconds})"
         after = "(set-option :rlimit 0)(get-info :rlimit)(get-info :reason-unknown)"
         names = " ".join(map(switch_name, sorted(on)))
