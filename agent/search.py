@@ -182,6 +182,8 @@ class _Evolution:
             promising = await self._promising(self.archive.gains())
             options = [option for place in promising for option in self._questions(place)]
             options.sort(key=lambda option: -option.promise * promising[option.place])
+            if not self.search.operators:  # a proof may need several steps at one goal, and each answer has one
+                options += [option for option in options if option.operator == "decompose"][:1] * _QUESTIONS
             if not (options := options[: min(_QUESTIONS, consultant.left(self.episode))]):
                 break
             if not self.asked:

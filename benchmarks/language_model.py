@@ -58,14 +58,17 @@ def taught(run: Path) -> Iterator[Entry]:
     yield from (result.entry for number in arm.metrics.rounds for result in arm.round(number).results if result.entry)
 
 
-def unseen(grid: Path, runs: Sequence[Path], cells: tuple[range, range], count: int) -> list[Path]:
+def unseen(
+    grid: Path, runs: Sequence[Path], cells: tuple[range, range], count: int, without: Sequence[str]
+) -> list[Path]:
     """The families take turns."""
     seen = {entry.shape for run in runs for entry in taught(run)}
     entries, families = Manifest.read(grid).tasks, dict[str, list[Entry]]()
     for entry in random.Random(0).sample(entries, len(entries)):
         if entry.shape not in seen and entry.depth in cells[0] and entry.complexity in cells[1]:
             families.setdefault(entry.family, []).append(entry)
-    return [entry.task(grid) for row in itertools.zip_longest(*families.values()) for entry in row if entry][:count]
+    drawn = [entry for row in itertools.zip_longest(*families.values()) for entry in row if entry][:count]
+    return [entry.task(grid) for entry in drawn if entry.family not in without]
 
 
 def untuned(model: Path, out: Path) -> Path:
@@ -146,6 +149,7 @@ def tell(arm: str, found: Collection[Path], tasks: Sequence[Path], others: Colle
 @click.option("--seen", type=FOLDER, multiple=True, required=True)
 @click.option("--tasks", "count", default=50)
 @click.option("--expansions", default=2)
+@click.option("--without", multiple=True, help="Leave out the tasks of this family.")
 @click.option("--arm", "only", multiple=True, help="Run just these arms.")
 def main(
     measure: str,
@@ -155,9 +159,10 @@ def main(
     seen: Sequence[Path],
     count: int,
     expansions: int,
+    without: Sequence[str],
     only: Sequence[str],
 ) -> None:
-    tasks = unseen(grid, seen, _HARDER if measure == "beside" else _EASY, count)
+    tasks = unseen(grid, seen, _HARDER if measure == "beside" else _EASY, count, without)
     budget, first = Settings(max_runs=4, max_units=2_000_000, max_expansions=expansions), set[Path]()
     arms = ("tactics", "likelihood", "value") if measure == "beside" else ("tuned", "untuned")
     for arm in only or arms:

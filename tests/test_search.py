@@ -93,6 +93,18 @@ def test_shrinking_always_holds_a_proof_and_ends_on_a_minimal_one(needs, goals, 
     trio.run(main, clock=trio.testing.MockClock(autojump_threshold=0))
 
 
+@pytest.mark.parametrize(("is_proved", "spent"), [(False, 50), (True, 200)])
+async def test_half_of_a_budget_is_kept_back_unless_there_is_a_proof(autojump_clock, is_proved, spent):
+    clock = Clock(Budget(units=100))
+    with clock.running(), clock.halved():
+        if is_proved:
+            clock.renew()
+        while True:
+            await clock.admit()
+            clock.spent.units += min(40, clock.allowance)
+    assert (clock.spent.units, clock.expired) == (spent, is_proved)
+
+
 async def test_waiting_for_a_job_costs_a_search_no_time(autojump_clock):
     jobs, ends = Jobs(1), []
 
