@@ -118,7 +118,7 @@ def servers(top: Path) -> None:
 def quick(top: Path) -> None:
     row("--help, against a bare Python", median(COMMAND, "--help", runs=9), median(sys.executable, "-c", "", runs=9))
     root = proved(small(top / "small"))
-    row("lemmas, with vstd's index", median(COMMAND, "lemmas", "division is monotone", folder=top, runs=5), verus(root))
+    row("lemmas, with vstd's index", median(COMMAND, "lemmas", "lemma_div_is_ordered", folder=top, runs=5), verus(root))
 
 
 def curriculum(top: Path) -> None:
