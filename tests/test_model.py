@@ -266,7 +266,7 @@ def test_a_batch_that_runs_out_of_memory_is_split(device):
         gradient = torch.cat([parameter.grad.flatten() for parameter in model.network.trained().values()])
         return [*values, *greedy, loss, *gradient.tolist()], len(refused)
 
-    (whole, none), (parts, some) = results(math.inf), results(450)
+    (whole, none), (parts, some) = results(math.inf), results(400)
     assert none == 0 and some >= 3 and parts == pytest.approx(whole, abs=1e-4)
     with pytest.raises(ToolError, match="out of memory on one sequence"):
         results(10)

@@ -42,7 +42,8 @@ BUDGETS = {  # Verus runs, proof lines
 
 @pytest.mark.parametrize("name", BUDGETS)
 async def test_programs_are_proved_within_their_budgets(tmp_path, name):
-    runner = Runner(VERUS, load(PROGRAMS / f"{name}.rs"), Jobs(2))
+    """With one job, since with more it depends on timing which searches share a run."""
+    runner = Runner(VERUS, load(PROGRAMS / f"{name}.rs"), Jobs(1))
     report = await prove_crate(runner, Settings(timeout=300))
     assert report.verifies, [(f.target.name, f.status) for f in report.functions]
     assert runner.meter.verus_runs <= BUDGETS[name][0]
